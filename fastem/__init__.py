@@ -1,0 +1,22 @@
+"""Fast maximum-likelihood fitting of censored data, for one sample or a million."""
+
+from fastem import special
+from fastem._errors import ConvergenceError, DataError, FitWarning, NoMLEError
+from fastem._fit import fit
+from fastem._result import Fit, Status, Trace
+from fastem._sample import Sample
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "ConvergenceError",
+    "DataError",
+    "Fit",
+    "FitWarning",
+    "NoMLEError",
+    "Sample",
+    "Status",
+    "Trace",
+    "fit",
+    "special",
+]

@@ -1,0 +1,95 @@
+"""Turns what users hold into the arrays that the kernel reads."""
+
+import sys
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastem._errors import DataError
+
+Floats: TypeAlias = NDArray[np.float64]
+
+_FLOAT64 = np.dtype(np.float64)
+_BOOL = np.dtype(np.bool_)
+
+
+def describe_position(index: tuple[int, ...]) -> str:
+    return f"position {index[0] if len(index) == 1 else index}"
+
+
+def first_position(flags: NDArray[np.bool_]) -> tuple[int, ...]:
+    return tuple(int(i) for i in np.unravel_index(np.argmax(flags), flags.shape))
+
+
+def as_array(data: Any, name: str) -> NDArray[Any]:
+    """Return a plain array in the data's own dtype, with NaN for masked entries."""
+    if type(data) is np.ndarray:
+        return data
+    holder = data[0] if isinstance(data, list | tuple) and data else data
+    try:
+        if isinstance(holder, np.ndarray) and np.ma.isMaskedArray(holder):
+            masked = np.ma.asarray(data)
+            if np.ma.is_masked(masked) and masked.dtype.kind in "biufO":
+                return np.where(masked.mask, np.nan, masked.data)
+        return np.asarray(data)
+    except ValueError as error:
+        raise DataError(f"{name} must be a rectangular array of numbers: {error}") from None
+
+
+def as_floats(data: Any, name: str) -> Floats:
+    """Return float64 values: the caller's own array, if it is one already."""
+    array = data if type(data) is np.ndarray else as_array(data, name)
+    if array.dtype is _FLOAT64:
+        return array
+    if array.dtype.kind in "mM":
+        raise DataError(
+            f"{name} holds dates or durations. Give durations as numbers, for example "
+            "`durations / numpy.timedelta64(1, 'D')` for days."
+        )
+    if array.dtype.kind in "cV":
+        raise DataError(f"{name} must hold real numbers, not {array.dtype}.")
+    if array.dtype.kind == "O" and "pandas" in sys.modules:  # whose NA is no float
+        array = np.where(sys.modules["pandas"].isna(array), np.nan, array)
+    try:
+        return array.astype(np.float64, copy=False)
+    except (TypeError, ValueError, OverflowError) as error:
+        raise DataError(f"{name} must be an array of numbers: {error}.") from None
+
+
+def check_broadcast(array: NDArray[Any], shape: tuple[int, ...], name: str) -> None:
+    own = array.shape
+    if own == shape or not own:
+        return
+    if len(own) > len(shape) or any(
+        mine not in (1, theirs) for mine, theirs in zip(own[::-1], shape[::-1], strict=False)
+    ):
+        raise DataError(f"{name} has shape {own}, which does not match the values' shape {shape}.")
+
+
+def as_column(data: Any, shape: tuple[int, ...], name: str) -> Floats:
+    """Return floats that broadcast to `shape`."""
+    array = as_floats(data, name)
+    check_broadcast(array, shape, name)
+    return array
+
+
+def as_mask(data: Any, values: Floats, name: str) -> NDArray[np.bool_]:
+    """Return booleans that broadcast to the values. A missing value needs no flag."""
+    array = as_array(data, name)
+    check_broadcast(array, values.shape, name)
+    if array.dtype is _BOOL:
+        return array
+    if array.dtype.kind not in "biuf":
+        array = as_floats(array, f"{name} (True or 1 for a censored value, else False or 0)")
+    mask: NDArray[np.bool_] = np.asarray(array == 1)
+    if np.count_nonzero(array) != np.count_nonzero(mask):
+        wrong = (array != 0) & ~mask & ~(np.isnan(array) & np.isnan(values))
+        if wrong.any():
+            index = first_position(wrong)
+            raise DataError(
+                f"{name} must be boolean or 0/1, with True or 1 for a censored value, but it is "
+                f"{np.broadcast_to(array, wrong.shape)[index]} at {describe_position(index)}. "
+                "Turn status codes into a mask with a comparison, such as `status == 0`."
+            )
+    return mask

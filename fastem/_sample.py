@@ -1,0 +1,163 @@
+"""The description of censored data."""
+
+import sys
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from fastem._arrays import Floats, as_array, as_column, as_floats, as_mask, check_broadcast
+
+# How the columns encode the censoring, as in src_pyx/fastem/_core/rows.pxd.
+MASKS, LIMITS, INTERVALS = range(3)
+
+
+class Sample:
+    """Observations, some of which are only known to lie above or below their value.
+
+    Every argument broadcasts to the shape of the values. NaN and masked values are missing.
+    A sample borrows float64 and boolean arrays and never changes them. Its values are checked
+    when it is fitted, since what is valid depends on the family.
+
+    Parameters
+    ----------
+    values : array_like
+        The observed value of each row, or the limit at which it was censored.
+    right_censored, left_censored : array_like of bool or 0/1, optional
+        True where the true value is above `values`, or at most `values`.
+    weights : array_like, optional
+        Frequencies. They may be fractional, and zero drops the row.
+
+    Examples
+    --------
+    >>> import fastem
+    >>> fastem.Sample([3.1, 4.5, 6.0], right_censored=[False, False, True])
+    <fastem.Sample of shape (3,)>
+    """
+
+    __slots__ = ("_columns", "_encoding")
+
+    # Values or lower ends, upper ends, right marks, left marks and weights; None if absent.
+    _columns: tuple[Floats, *tuple[NDArray[Any] | None, ...]]
+    _encoding: int
+
+    def __init__(
+        self,
+        values: ArrayLike,
+        *,
+        right_censored: ArrayLike | None = None,
+        left_censored: ArrayLike | None = None,
+        weights: ArrayLike | None = None,
+    ) -> None:
+        x = as_floats(values, "values")
+        right = None if right_censored is None else as_mask(right_censored, x, "right_censored")
+        left = None if left_censored is None else as_mask(left_censored, x, "left_censored")
+        self._set(MASKS, x, None, right, left, weights)
+
+    @classmethod
+    def from_limits(
+        cls,
+        values: ArrayLike,
+        *,
+        left: ArrayLike | None = None,
+        right: ArrayLike | None = None,
+        weights: ArrayLike | None = None,
+    ) -> Self:
+        """Describe data whose values at or beyond a limit are censored at that limit.
+
+        Parameters
+        ----------
+        values : array_like
+        left, right : array_like, optional
+            One limit, or one for each row. A row with no limit has -inf or inf.
+        weights : array_like, optional
+
+        Examples
+        --------
+        >>> import fastem
+        >>> sample = fastem.Sample.from_limits([0.2, 1.7, 3.0, 9.9], left=0.5, right=5.0)
+        >>> fastem.fit(sample).counts
+        {'exact': 2.0, 'right': 1.0, 'left': 1.0, 'interval': 0.0}
+        """
+        raw = as_array(values, "values")
+        x = as_floats(raw, "values")
+        low = None if left is None else as_column(left, x.shape, "left")
+        high = None if right is None else as_column(right, x.shape, "right")
+        if x is not raw and raw.dtype.kind == "f" and raw.itemsize < x.itemsize:
+            # A float32 value that was clipped at a limit may have been rounded to just inside it.
+            for limit in (low, high):
+                if limit is not None:
+                    with np.errstate(over="ignore"):
+                        np.copyto(x, limit, where=raw == limit.astype(raw.dtype))
+        sample = cls.__new__(cls)
+        sample._set(LIMITS, x, None, high, low, weights)
+        return sample
+
+    @classmethod
+    def from_intervals(
+        cls, lower: ArrayLike, upper: ArrayLike, *, weights: ArrayLike | None = None
+    ) -> Self:
+        """Describe data whose values lie in the intervals (lower, upper].
+
+        Equal ends mean an exact value. An infinite or NaN end is open, and a row with both ends
+        NaN is missing. On a positive family, a lower end of 0 is open too.
+
+        Examples
+        --------
+        >>> import fastem
+        >>> sample = fastem.Sample.from_intervals([0, 2, 3, 5], [2, 2, 5, None])
+        >>> fastem.fit(sample).counts
+        {'exact': 1.0, 'right': 1.0, 'left': 1.0, 'interval': 1.0}
+        """
+        low, high = as_floats(lower, "lower"), as_floats(upper, "upper")
+        if (low.ndim, low.size) < (high.ndim, high.size):
+            check_broadcast(low, high.shape, "lower")
+            low = np.broadcast_to(low, high.shape)
+        check_broadcast(high, low.shape, "upper")
+        sample = cls.__new__(cls)
+        sample._set(INTERVALS, low, high, None, None, weights)
+        return sample
+
+    def _set(
+        self,
+        encoding: int,
+        values: Floats,
+        upper: Floats | None,
+        right: NDArray[Any] | None,
+        left: NDArray[Any] | None,
+        weights: ArrayLike | None,
+    ) -> None:
+        self._encoding = encoding
+        self._columns = (
+            values if values.ndim else values.reshape(1),
+            upper,
+            right,
+            left,
+            None if weights is None else as_column(weights, values.shape, "weights"),
+        )
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """The shape of the values."""
+        return self._columns[0].shape
+
+    def __repr__(self) -> str:
+        return f"<fastem.Sample of shape {self.shape}>"
+
+
+def as_sample(data: Any) -> Sample:
+    """Accept a `Sample`, a `scipy.stats.CensoredData` or plain values."""
+    if isinstance(data, Sample):
+        return data
+    stats = sys.modules.get("scipy.stats")  # whoever holds its class has imported it
+    if stats is not None and isinstance(data, stats.CensoredData):
+        return _from_censored_data(data)
+    return Sample(data)
+
+
+def _from_censored_data(data: Any) -> Sample:
+    """The one place that reads SciPy's private arrays; the class has no public reader."""
+    exact, left, right, intervals = data._uncensored, data._left, data._right, data._interval
+    lower = np.concatenate((exact, np.full(len(left), -np.inf), right, intervals[:, 0]))
+    upper = np.concatenate((exact, left, np.full(len(right), np.inf), intervals[:, 1]))
+    return Sample.from_intervals(lower, upper)

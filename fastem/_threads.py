@@ -1,0 +1,65 @@
+"""Shares work among threads."""
+
+import operator
+import os
+from collections.abc import Iterator
+
+from fastem._core import fitting
+
+Failure = tuple[int, int, str]  # the sample, the row and the cause
+
+_TILE = 32  # the kernel reads this many neighbouring samples together
+
+
+def positive_integer(value: int, name: str) -> int:
+    try:
+        number = operator.index(value)
+    except TypeError:
+        raise TypeError(f"{name} must be an integer, not {value!r}.") from None
+    if number < 1:
+        raise ValueError(f"{name} must be at least 1, not {number}.")
+    return number
+
+
+def usable_cores() -> int:
+    """The cores that this process may use, capped by OMP_NUM_THREADS."""
+    if hasattr(os, "sched_getaffinity"):
+        cores = len(os.sched_getaffinity(0))
+    else:
+        cores = os.cpu_count() or 1
+    cap = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
+    return min(cores, int(cap)) if cap.isdecimal() and int(cap) else cores
+
+
+def run_batch(batch: fitting.Batch, workers: int | None, seconds: float) -> Failure | None:
+    """Fit all samples. Return the first missing value, or else the first failure, or None.
+
+    `seconds` is a rough guess at the work.
+    """
+    pieces = min(batch.size, int(seconds / 1e-3))  # starting a thread takes up to a millisecond
+    if workers is None:
+        workers = usable_cores() if pieces > 1 else 1
+    if min(workers, pieces) <= 1:
+        return batch.run(0, batch.size)
+
+    from concurrent.futures import ThreadPoolExecutor  # slow to import
+
+    # A pool that outlived the call would hang in a forked child.
+    pool = ThreadPoolExecutor(min(workers, pieces))
+    try:
+        first = None
+        for failure in pool.map(lambda span: batch.run(*span), _spans(batch.size, pieces, workers)):
+            if failure is not None and failure[2] == "missing_row":
+                return failure
+            first = first or failure
+        return first
+    finally:
+        batch.cancelled = True
+        pool.shutdown(cancel_futures=True)
+
+
+def _spans(size: int, pieces: int, workers: int) -> Iterator[tuple[int, int]]:
+    step = -(-size // min(pieces, 16 * workers))
+    if size >= 2 * _TILE * workers:
+        step += -step % _TILE
+    return ((start, min(start + step, size)) for start in range(0, size, step))

@@ -1,0 +1,260 @@
+"""Fits every sample of a batch, without the GIL. One fit is a batch of one."""
+
+cimport numpy as cnp
+from cpython.exc cimport PyErr_CheckSignals
+from libc.math cimport NAN
+from libc.stdlib cimport calloc, free
+from libc.string cimport memcpy, memset
+
+from fastem._core.condense cimport (
+    TALLY_FEW, Condenser, Reader, begin, feed, release_condenser,
+)
+from fastem._core.estimate cimport (
+    BOUNDARY, INTERRUPTED, MISSING_DATA, NO_MEMORY, NO_MLE, Estimate, Fitter, fit_sample,
+)
+from fastem._core.family cimport MAX_PARAMS, Family, Given
+from fastem._core.gamma cimport gamma_family
+from fastem._core.layout cimport PITCH, TILE, Layout, copy_tile, is_interleaved, locate
+from fastem._core.memory cimport release
+from fastem._core.panels cimport Chebyshev, set_chebyshev
+from fastem._core.pulse cimport Pulse
+from fastem._core.rows cimport (
+    BLOCK, COLUMNS, KINDS, LEFT_MARKS, MASKS, RIGHT_MARKS, Column, Encoding, Rows,
+)
+from fastem._core.solver cimport Settings
+
+cnp.import_array()
+
+cdef Chebyshev chebyshev
+set_chebyshev(&chebyshev)
+
+cdef enum:
+    FAMILIES = 1
+
+cdef Family families[FAMILIES]  # in the order of fastem/_families.py
+families[0] = gamma_family()
+
+cdef enum Field:  # the rows of `Batch.results`, as fastem/_result.py reads them
+    STATUS
+    N_ITER
+    PASSES
+    LOGLIK
+    COUNTS
+    PARAMS = COUNTS + <int>KINDS  # then the standard errors, then the correlations
+
+cdef struct Tile:
+    Condenser condensers[TILE]
+    char room[<int>COLUMNS * TILE * PITCH]
+
+cdef struct Failure:
+    Py_ssize_t sample  # -1 if there is none
+    Estimate estimate
+
+
+cdef class Batch:
+    """The work of fitting, which any number of threads may share by calling `run`."""
+
+    cdef readonly cnp.ndarray results
+    cdef readonly Py_ssize_t size
+    cdef readonly dict traces
+    cdef public bint cancelled
+    cdef object error
+    cdef tuple columns
+    cdef cnp.ndarray given_values
+    cdef const Family* family
+    cdef Layout layout
+    cdef Settings settings
+    cdef Given given
+    cdef Py_ssize_t given_stride
+    cdef bint omit_missing
+    cdef double* out
+
+    def __cinit__(
+        self, int family, int encoding, tuple columns not None, int axis, bint plain_em,
+        double tol, Py_ssize_t max_iter, bint omit_missing, bint trace, int fixed, int known,
+        cnp.ndarray given_values,
+    ):
+        cdef cnp.npy_intp[2] shape
+        if not 0 <= family < FAMILIES:
+            raise ValueError("no such family")
+        self.family = &families[family]
+        self.settings = Settings(plain_em, tol, max_iter)
+        self.omit_missing = omit_missing
+        self.traces = {} if trace else None
+        self.set_layout(<Encoding>encoding, columns, axis)
+        self.set_given(fixed, known, given_values)
+        shape[0] = PARAMS + self.family.n_params * (2 + self.family.n_params)
+        shape[1] = self.size
+        self.results = cnp.PyArray_EMPTY(2, shape, cnp.NPY_DOUBLE, False)
+        self.out = <double*>cnp.PyArray_DATA(self.results)
+
+    cdef set_layout(self, Encoding encoding, tuple columns, int axis):
+        """Broadcast each column to the shape of the first."""
+        cdef Layout* layout = &self.layout
+        cdef cnp.ndarray values = <cnp.ndarray?>columns[0], column
+        cdef Py_ssize_t stride
+        cdef int name, missing, dimension
+        cdef bint is_mask
+        if len(columns) != COLUMNS or not 0 <= axis < values.ndim:
+            raise ValueError("the columns and the axis do not describe a batch")
+        self.columns = columns
+        layout.first.encoding = encoding
+        layout.first.count = values.shape[axis]
+        layout.dimensions = values.ndim - 1
+        self.size = 1
+        for dimension in range(values.ndim):
+            if dimension != axis:
+                layout.shape[dimension - (dimension > axis)] = values.shape[dimension]
+                self.size *= values.shape[dimension]
+        for name in range(<int>COLUMNS):
+            if columns[name] is None:
+                continue
+            column = <cnp.ndarray?>columns[name]
+            is_mask = encoding == MASKS and RIGHT_MARKS <= name <= LEFT_MARKS
+            missing = values.ndim - column.ndim
+            if (cnp.PyArray_TYPE(column) != <int>(cnp.NPY_BOOL if is_mask else cnp.NPY_DOUBLE)
+                    or missing < 0):
+                raise ValueError("an array of the sample has changed its type or shape")
+            for dimension in range(values.ndim):
+                stride = 0
+                if dimension >= missing and column.shape[dimension - missing] != 1:
+                    if column.shape[dimension - missing] != values.shape[dimension]:
+                        raise ValueError("an array of the sample has changed its shape")
+                    stride = column.strides[dimension - missing]
+                if dimension == axis:
+                    layout.first.columns[name] = Column(cnp.PyArray_BYTES(column), stride)
+                else:
+                    layout.strides[dimension - (dimension > axis)][name] = stride
+
+    cdef set_given(self, int fixed, int known, cnp.ndarray values):
+        """`values` has a row of parameters for each sample, or one row for all."""
+        cdef int n_params = self.family.n_params
+        if not known:
+            return
+        if (values is None or cnp.PyArray_TYPE(values) != cnp.NPY_DOUBLE
+                or not cnp.PyArray_ISCARRAY_RO(values)
+                or cnp.PyArray_SIZE(values) not in (n_params, n_params * self.size)):
+            raise ValueError("the given parameters do not match the batch")
+        self.given_values = values
+        self.given = Given(fixed, known, <double*>cnp.PyArray_DATA(values))
+        self.given_stride = 0 if cnp.PyArray_SIZE(values) == n_params else n_params
+
+    def run(self, Py_ssize_t start, Py_ssize_t stop):
+        """Fit a range of samples. Return None, or (sample, row, cause) for its first failure.
+
+        A missing value ends the work, and is then the failure returned.
+        """
+        cdef Failure failure
+        if not 0 <= start <= stop <= self.size:
+            raise ValueError("no such range of samples")
+        with nogil:
+            self.fit_range(start, stop, &failure)
+        if failure.sample < 0:
+            return None
+        if failure.estimate.status == NO_MEMORY:
+            raise MemoryError("not enough memory to fit the sample")
+        if failure.estimate.status == INTERRUPTED:
+            error, self.error = self.error, None
+            raise error or KeyboardInterrupt
+        return failure.sample, failure.estimate.row, failure.estimate.cause.decode("ascii")
+
+    cdef void fit_range(self, Py_ssize_t start, Py_ssize_t stop, Failure* failure) noexcept nogil:
+        cdef Pulse pulse = Pulse(should_stop, <void*>self, 0, False)
+        cdef Fitter fitter
+        cdef Condenser single
+        cdef Condenser* condensers = &single
+        cdef Tile* tile = NULL
+        cdef Rows samples[TILE]
+        cdef Estimate estimate
+        cdef int size, s
+        memset(&single, 0, sizeof(Condenser))
+        fitter.reader = Reader(self.family, &chebyshev, &pulse, self.omit_missing)
+        fitter.settings = self.settings
+        fitter.tracing = self.traces is not None
+        fitter.trace.data, fitter.trace.size = NULL, 0
+        fitter.given = self.given
+        failure.sample = -1
+        if stop - start > 1 and is_interleaved(&self.layout):
+            tile = <Tile*>calloc(1, sizeof(Tile))  # without it, the work is only slower
+        if tile != NULL:
+            condensers = tile.condensers
+        while start < stop:
+            size = 1 if tile == NULL else <int>min(stop - start, <Py_ssize_t>TILE)
+            for s in range(size):
+                locate(&self.layout, start + s, &samples[s])
+                begin(&condensers[s], TALLY_FEW)
+            if tile == NULL:
+                feed(&single, &fitter.reader, &samples[0])
+            else:
+                feed_tile(tile, &fitter.reader, samples, size)
+            for s in range(size):
+                if self.given.known:
+                    fitter.given.values = self.given.values + (start + s) * self.given_stride
+                fit_sample(&fitter, &condensers[s], &samples[s], &estimate)
+                self.store(start + s, &estimate, condensers[s].counts)
+                if fitter.tracing and not self.store_trace(start + s, &fitter):
+                    estimate.status = NO_MEMORY
+                if estimate.status >= (MISSING_DATA if failure.sample >= 0 else NO_MLE):
+                    failure.sample = start + s
+                    failure.estimate = estimate
+                if estimate.status >= MISSING_DATA:
+                    stop = start
+                    break
+            start += size
+        for s in range(1 if tile == NULL else TILE):
+            release_condenser(&condensers[s])
+        release(&fitter.trace)
+        free(tile)
+
+    cdef void store(
+        self, Py_ssize_t sample, const Estimate* estimate, const double* counts,
+    ) noexcept nogil:
+        cdef double* out = self.out + sample
+        cdef Py_ssize_t size = self.size
+        cdef int n = self.family.n_params, j
+        out[STATUS * size] = <int>estimate.status
+        out[N_ITER * size] = estimate.n_iter
+        out[PASSES * size] = estimate.passes
+        out[LOGLIK * size] = estimate.loglik
+        for j in range(<int>KINDS):
+            out[(COUNTS + j) * size] = counts[j]
+        for j in range(n):
+            out[(PARAMS + j) * size] = estimate.params[j]
+            out[(PARAMS + n + j) * size] = estimate.se[j]
+        for j in range(n * n):
+            out[(PARAMS + 2 * n + j) * size] = estimate.correlation[j]
+        if estimate.status > BOUNDARY and self.layout.dimensions:  # a batch shows no last iterate
+            out[LOGLIK * size] = NAN
+            for j in range(n * (n + 2)):
+                out[(PARAMS + j) * size] = NAN
+
+    cdef bint store_trace(self, Py_ssize_t sample, const Fitter* fitter) noexcept with gil:
+        cdef size_t size = fitter.traced * (self.family.n_params + 1) * sizeof(double)
+        try:
+            self.traces[sample] = (<char*>fitter.trace.data)[:size] if size else b""
+        except MemoryError:
+            return False
+        return True
+
+
+cdef void feed_tile(Tile* tile, const Reader* reader, const Rows* samples, int size) noexcept nogil:
+    cdef Rows copies[TILE]
+    cdef Py_ssize_t start = 0
+    cdef bint reading = True
+    cdef int s
+    while reading and start < samples[0].count:
+        copy_tile(samples, size, start, tile.room, copies)
+        reading = False
+        for s in range(size):
+            reading |= feed(&tile.condensers[s], reader, &copies[s])
+        start += BLOCK
+
+
+cdef bint should_stop(void* owner) noexcept with gil:
+    cdef Batch batch = <Batch>owner
+    try:
+        PyErr_CheckSignals()
+    except BaseException as error:
+        batch.error = error
+        return True
+    return batch.cancelled

@@ -1,0 +1,289 @@
+# Reads the caller's arrays a block at a time, and sorts the rows by kind of censoring.
+
+from libc.math cimport INFINITY, NAN
+from libc.string cimport memcpy, memset
+
+from fastem._core.elementary cimport greater, lesser
+
+cdef enum:
+    BLOCK = 512  # rows: a block's buffers stay in the first-level cache
+    STRIPE = 8   # independent accumulators in a sum over a block, which is padded to fit them
+
+cdef enum Encoding:  # as in fastem/_sample.py
+    MASKS
+    LIMITS
+    INTERVALS
+
+cdef enum ColumnName:
+    VALUES       # or the lower ends of intervals
+    UPPER_ENDS
+    RIGHT_MARKS  # masks (bytes) or limits (doubles), by the encoding
+    LEFT_MARKS
+    WEIGHTS
+    COLUMNS
+
+cdef enum Kind:
+    EXACT
+    RIGHT
+    LEFT
+    INTERVAL
+    KINDS
+
+cdef struct Column:
+    const char* data  # NULL if absent
+    Py_ssize_t stride
+
+cdef struct Rows:  # one sample
+    Encoding encoding
+    Py_ssize_t count
+    Column columns[<int>COLUMNS]
+
+cdef struct Block:
+    int count
+    int padded
+    # ends[kind][i] is row i's value, limit or lower end if it is of that kind, else NaN.
+    # A missing row is of no kind, and a contradictory one is exact at infinity.
+    # ends[kind] is NULL if no row can be of that kind.
+    const double* ends[<int>KINDS]
+    const double* upper
+    const double* weights  # NULL if all are 1
+    double sorted[<int>KINDS][BLOCK]
+    double copied[<int>COLUMNS][BLOCK]
+
+cdef struct Extent:  # of the rows of one kind in a block
+    double weight
+    double low
+    double high
+
+
+cdef inline const double* read_numbers(
+    Block* block, const Rows* rows, ColumnName name, Py_ssize_t start, double absent,
+) noexcept nogil:
+    """The column's part of the block, in place if its layout allows."""
+    cdef Column column = rows.columns[<int>name]
+    cdef double* copy = block.copied[<int>name]
+    cdef const char* first
+    cdef int i
+    if column.data == NULL or column.stride == 0:
+        if column.data != NULL:
+            memcpy(&absent, column.data, sizeof(double))
+        for i in range(block.padded):
+            copy[i] = absent
+    else:
+        first = column.data + start * column.stride
+        if column.stride != sizeof(double):
+            for i in range(block.count):
+                memcpy(&copy[i], first + i * column.stride, sizeof(double))
+        elif block.count == block.padded and <size_t>first % sizeof(double) == 0:
+            return <const double*>first
+        else:
+            memcpy(copy, first, block.count * sizeof(double))
+    for i in range(block.count, block.padded):
+        copy[i] = NAN
+    return copy
+
+
+cdef inline const char* read_mask(
+    Block* block, const Rows* rows, ColumnName name, Py_ssize_t start,
+) noexcept nogil:
+    cdef Column column = rows.columns[<int>name]
+    cdef char* copy = <char*>block.copied[<int>name]
+    cdef const char* first = column.data + start * column.stride
+    cdef int i
+    if column.stride == 1 and block.count == block.padded:
+        return first
+    memset(copy + block.padded - STRIPE, 0, STRIPE)
+    if column.stride == 1:
+        memcpy(copy, first, block.count)
+    else:
+        for i in range(block.count):
+            copy[i] = first[i * column.stride]
+    return copy
+
+
+cdef inline void split_by_mask(
+    int count, const double* values, const char* mask, double* exact, double* censored,
+) noexcept nogil:
+    cdef double x
+    cdef long long flag
+    cdef int i
+    for i in range(count):
+        x = values[i]
+        flag = mask[i]
+        exact[i] = NAN if flag else x
+        censored[i] = x if flag else NAN
+
+
+cdef inline void split_by_limit(
+    int count, const double* values, const double* limits, double sign,
+    double* exact, double* censored,
+) noexcept nogil:
+    """`sign` is 1 for right censoring and -1 for left."""
+    cdef double x, limit, kept
+    cdef bint beyond
+    cdef int i
+    for i in range(count):
+        x = values[i]
+        limit = limits[i]
+        beyond = sign * x >= sign * limit
+        kept = x if limit == limit else x + INFINITY
+        exact[i] = NAN if beyond else kept
+        censored[i] = limit if beyond else NAN
+
+
+cdef inline void split_one_sided(Block* block, const Rows* rows, Py_ssize_t start) noexcept nogil:
+    cdef const double* values = read_numbers(block, rows, VALUES, start, NAN)
+    cdef const double* limits[<int>KINDS]
+    cdef double* exact = block.sorted[<int>EXACT]
+    cdef const double* right = block.sorted[<int>RIGHT]
+    cdef const char* mask = NULL
+    cdef ColumnName name
+    cdef int kind, i
+    block.ends[<int>EXACT] = values
+    for kind in range(<int>RIGHT, <int>LEFT + 1):
+        name = RIGHT_MARKS if kind == RIGHT else LEFT_MARKS
+        limits[kind] = NULL
+        if rows.columns[<int>name].data == NULL:
+            continue
+        if rows.encoding == MASKS:
+            mask = read_mask(block, rows, name, start)
+            split_by_mask(block.padded, block.ends[<int>EXACT], mask, exact, block.sorted[kind])
+        else:
+            limits[kind] = read_numbers(block, rows, name, start, NAN)
+            split_by_limit(block.padded, block.ends[<int>EXACT], limits[kind],
+                           1.0 if kind == RIGHT else -1.0, exact, block.sorted[kind])
+        block.ends[<int>EXACT] = exact
+        block.ends[kind] = block.sorted[kind]
+    if block.ends[<int>RIGHT] == NULL or block.ends[<int>LEFT] == NULL:
+        return
+    if rows.encoding == MASKS:
+        for i in range(block.padded):
+            exact[i] = INFINITY if (mask[i] != 0) & (right[i] == right[i]) else exact[i]
+    else:
+        for i in range(block.padded):
+            exact[i] = exact[i] if (
+                (limits[<int>LEFT][i] < limits[<int>RIGHT][i]) | (values[i] != values[i])
+            ) else INFINITY
+
+
+cdef inline void split_intervals(
+    Block* block, const Rows* rows, Py_ssize_t start, double floor,
+) noexcept nogil:
+    cdef const double* lowers = read_numbers(block, rows, VALUES, start, NAN)
+    cdef const double* uppers = read_numbers(block, rows, UPPER_ENDS, start, NAN)
+    cdef double lower, upper, low, high, point, bounded
+    cdef int kind, i
+    for i in range(block.padded):
+        lower = lowers[i]
+        upper = uppers[i]
+        low = lower if lower > -INFINITY else floor
+        high = lesser(upper, INFINITY)
+        point = lower if lower == upper else INFINITY
+        block.sorted[<int>EXACT][i] = NAN if (low < high) & (low >= floor) else point
+        bounded = high if (low < high) & (high < INFINITY) else NAN
+        block.sorted[<int>LEFT][i] = bounded if low == floor else NAN
+        block.sorted[<int>INTERVAL][i] = low if (low > floor) & (bounded == bounded) else NAN
+        low = low if (lower == lower) | (upper == upper) else NAN
+        block.sorted[<int>RIGHT][i] = low if high == INFINITY else NAN
+    block.upper = uppers
+    for kind in range(<int>KINDS):
+        block.ends[kind] = block.sorted[kind]
+
+
+cdef inline void apply_weights(Block* block, const double* weights) noexcept nogil:
+    """Drop the rows whose weight is zero or missing, and condemn those with a bad one."""
+    cdef const double* ends
+    cdef double* kept
+    cdef double end, weight, other
+    cdef int kind, i
+    for kind in range(<int>KINDS):
+        ends = block.ends[kind]
+        if ends == NULL:
+            continue
+        kept = block.sorted[kind]
+        other = INFINITY if kind == EXACT else NAN
+        for i in range(block.padded):
+            end = ends[i]
+            weight = weights[i]
+            end = end if weight > 0.0 else NAN
+            kept[i] = other if (weight < 0.0) | (weight > 1e200) else end
+        block.ends[kind] = kept
+    block.weights = weights
+
+
+cdef inline void read_block(
+    Block* block, const Rows* rows, Py_ssize_t start, double floor,
+) noexcept nogil:
+    """Read from row `start`. `floor` is the lower end of the family's support."""
+    cdef int kind
+    block.count = <int>min(rows.count - start, <Py_ssize_t>BLOCK)
+    block.padded = (block.count + STRIPE - 1) // STRIPE * STRIPE
+    block.weights = NULL
+    for kind in range(<int>KINDS):
+        block.ends[kind] = NULL
+    if rows.encoding == INTERVALS:
+        split_intervals(block, rows, start, floor)
+    else:
+        split_one_sided(block, rows, start)
+    if rows.columns[<int>WEIGHTS].data != NULL:
+        apply_weights(block, read_numbers(block, rows, WEIGHTS, start, NAN))
+
+
+cdef struct Stripes:
+    double weight[STRIPE]
+    double low[STRIPE]
+    double high[STRIPE]
+
+
+cdef inline void clear_stripes(Stripes* stripes) noexcept nogil:
+    cdef int j
+    for j in range(STRIPE):
+        stripes.weight[j] = 0.0
+        stripes.low[j] = INFINITY
+        stripes.high[j] = -INFINITY
+
+
+cdef inline void add_to_stripe(Stripes* stripes, int j, double x, double weight) noexcept nogil:
+    stripes.weight[j] += weight if x == x else 0.0
+    stripes.low[j] = lesser(x, stripes.low[j])
+    stripes.high[j] = greater(x, stripes.high[j])
+
+
+cdef inline Extent join_stripes(const Stripes* stripes) noexcept nogil:
+    cdef Extent extent = Extent(stripes.weight[0], stripes.low[0], stripes.high[0])
+    cdef int j
+    for j in range(1, STRIPE):
+        extent.weight += stripes.weight[j]
+        extent.low = lesser(stripes.low[j], extent.low)
+        extent.high = greater(stripes.high[j], extent.high)
+    return extent
+
+
+cdef inline Extent survey(const double* ends, const double* weights, int padded) noexcept nogil:
+    cdef Stripes stripes
+    cdef Py_ssize_t i
+    cdef int j
+    clear_stripes(&stripes)
+    for i in range(padded // STRIPE):
+        for j in range(STRIPE):
+            add_to_stripe(&stripes, j, ends[i * STRIPE + j],
+                          1.0 if weights == NULL else weights[i * STRIPE + j])
+    return join_stripes(&stripes)
+
+
+cdef inline int first_missing(const Block* block) noexcept nogil:
+    """The first row that is of no kind though its weight is not zero, or -1."""
+    cdef double found[BLOCK]
+    cdef const double* ends
+    cdef int kind, i
+    for i in range(block.padded):
+        found[i] = 0.0 if block.weights == NULL else <double>(block.weights[i] == 0.0)
+    for kind in range(<int>KINDS):
+        ends = block.ends[kind]
+        if ends != NULL:
+            for i in range(block.padded):
+                found[i] += 1.0 if ends[i] == ends[i] else 0.0
+    for i in range(block.count):
+        if found[i] == 0.0:
+            return i
+    return -1

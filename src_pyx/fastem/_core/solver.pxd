@@ -1,0 +1,242 @@
+# Climbs to a maximum, by safeguarded Newton steps or by plain EM.
+# It knows its objective only through function pointers, and takes any number of parameters.
+
+from libc.math cimport INFINITY, fabs, sqrt
+
+from fastem._core.family cimport hessian_at, jet_size
+from fastem._core.linear cimport dot, factor, solve
+
+cdef extern from *:
+    # Accuracy: within this distance, steps that no longer shrink are rounding noise.
+    const double NOISE_DISTANCE "1e-7"
+    # Within this distance a Newton step is trusted: its gain may be lost in rounding.
+    const double TRUSTED_DISTANCE "1e-4"
+    const double VALUE_ROUNDING "1e-14"
+
+cdef enum Ending:
+    AT_MAXIMUM
+    OUT_OF_ITERATIONS
+    STALLED
+    ABANDONED  # `evaluate` or `observe` asked to stop
+
+cdef struct Objective:
+    int n_params
+    int n_free
+    const double* basis  # n_free directions in which the point may move; unused if all are free
+    double weight        # the number of observations
+    void* context
+    bint (*evaluate)(void* context, const double* point, double* jet) noexcept nogil
+    # The largest relative change of a parameter that a step makes.
+    double (*length)(void* context, const double* point, const double* step) noexcept nogil
+    # NULL where there is no EM.
+    void (*em_step)(void* context, const double* point, const double* score,
+                    double* next_point) noexcept nogil
+    # Sees each iterate, the start first. May be NULL.
+    bint (*observe)(void* context, const double* point, double value) noexcept nogil
+
+cdef struct Settings:
+    bint plain_em
+    double tol
+    Py_ssize_t max_iter
+
+cdef struct Solver:
+    const Objective* objective
+    Py_ssize_t n_iter
+    bint abandoned
+    double* point
+    double* jet
+    double* trial
+    double* trial_jet
+    # Set by `aim`:
+    double* step     # Newton's
+    double* factors  # of the information in the free directions
+    double* reduced  # scratch
+    bint definite
+    double length    # of the step
+    double distance  # to the maximum, as estimated; inf where the objective is not concave
+
+
+cdef inline int solver_room(int n) noexcept nogil:
+    """The number of doubles that `set_up` needs."""
+    return 4 * n + 2 * jet_size(n) + n * n
+
+
+cdef inline void set_up(Solver* self, const Objective* objective, double* room) noexcept nogil:
+    cdef int n = objective.n_params
+    self.objective = objective
+    self.point = room
+    self.trial = room + n
+    self.step = room + 2 * n
+    self.reduced = room + 3 * n
+    self.jet = room + 4 * n
+    self.trial_jet = self.jet + jet_size(n)
+    self.factors = self.trial_jet + jet_size(n)
+
+
+cdef inline void solve_free(const Solver* self, const double* vector, double* out) noexcept nogil:
+    """Multiply by the inverse information, with no movement in the fixed directions."""
+    cdef const Objective* objective = self.objective
+    cdef int n = objective.n_params, i, j
+    if objective.n_free == n:
+        for j in range(n):
+            out[j] = vector[j]
+        if n == 2:  # speed: the usual size, unrolled
+            solve(2, self.factors, out)
+        else:
+            solve(n, self.factors, out)
+        return
+    for i in range(objective.n_free):
+        self.reduced[i] = dot(n, objective.basis + i * n, vector)
+    solve(objective.n_free, self.factors, self.reduced)
+    for j in range(n):
+        out[j] = 0.0
+        for i in range(objective.n_free):
+            out[j] += self.reduced[i] * objective.basis[i * n + j]
+
+
+cdef inline double information(const Solver* self, int first, int second) noexcept nogil:
+    """Between two free directions."""
+    cdef int n = self.objective.n_params, j, k
+    cdef const double* basis = self.objective.basis
+    cdef double total = 0.0
+    if self.objective.n_free == n:
+        return -self.jet[hessian_at(n, first, second)]
+    for j in range(n):
+        for k in range(n):
+            total -= (basis[first * n + j] * basis[second * n + k]
+                      * self.jet[hessian_at(n, max(j, k), min(j, k))])
+    return total
+
+
+cdef inline void aim(Solver* self) noexcept nogil:
+    """Find Newton's step from the current point, and from it the distance to the maximum."""
+    cdef const Objective* objective = self.objective
+    cdef int n_free = objective.n_free, i, j
+    for i in range(n_free):
+        for j in range(i + 1):
+            self.factors[i * n_free + j] = information(self, i, j)
+    self.definite = factor(2, self.factors) if n_free == 2 else factor(n_free, self.factors)
+    solve_free(self, self.jet + 1, self.step)
+    self.length = objective.length(objective.context, self.point, self.step)
+    self.distance = INFINITY
+    if self.definite and self.length < INFINITY:
+        # A sharp distribution also needs its position right in units of its own spread.
+        self.distance = max(self.length, sqrt(
+            fabs(dot(objective.n_params, self.jet + 1, self.step)) / objective.weight))
+
+
+cdef inline bint try_point(Solver* self, double least) noexcept nogil:
+    """Move to `self.trial` if all is finite there and the value is at least `least`."""
+    cdef const Objective* objective = self.objective
+    cdef double zero = 0.0
+    cdef int r
+    if self.abandoned or not objective.evaluate(objective.context, self.trial, self.trial_jet):
+        self.abandoned = True
+        return False
+    for r in range(jet_size(objective.n_params)):
+        zero += 0.0 * self.trial_jet[r]
+    if not (zero == 0.0 and self.trial_jet[0] >= least):
+        return False
+    self.point, self.trial = self.trial, self.point
+    self.jet, self.trial_jet = self.trial_jet, self.jet
+    record(self)
+    aim(self)
+    return True
+
+
+cdef inline void record(Solver* self) noexcept nogil:
+    cdef const Objective* objective = self.objective
+    self.n_iter += 1
+    if objective.observe != NULL:
+        self.abandoned = not objective.observe(objective.context, self.point, self.jet[0])
+
+
+cdef inline bint try_given(Solver* self, const double* point, double least) noexcept nogil:
+    cdef int j
+    for j in range(self.objective.n_params):
+        self.trial[j] = point[j]
+    return try_point(self, least)
+
+
+cdef inline bint try_em_step(Solver* self, double least) noexcept nogil:
+    cdef const Objective* objective = self.objective
+    if objective.em_step == NULL:
+        return False
+    objective.em_step(objective.context, self.point, self.jet + 1, self.trial)
+    return try_point(self, least)
+
+
+cdef inline bint try_newton_step(Solver* self, double* radius) noexcept nogil:
+    """Step no farther than `radius`, and shorten until it is uphill. Adapts the radius."""
+    cdef double least = self.jet[0] - VALUE_ROUNDING * fabs(self.jet[0])
+    cdef double length = self.length
+    cdef double share = radius[0] / length if length > radius[0] else 1.0
+    cdef int attempt, j
+    if self.distance < TRUSTED_DISTANCE:
+        least = -INFINITY
+    for attempt in range(30):
+        for j in range(self.objective.n_params):
+            self.trial[j] = self.point[j] + share * self.step[j]
+        if try_point(self, least):
+            if attempt > 0:
+                radius[0] = 2.0 * share * length
+            elif share < 1.0:
+                radius[0] *= 2.0
+            return True
+        share *= 0.3
+    return False
+
+
+cdef inline Ending run_newton(Solver* self, Settings settings) noexcept nogil:
+    cdef int n = self.objective.n_params, j
+    cdef double radius = 2.0, before = INFINITY
+    cdef bint after_em = False
+    while not (self.distance <= settings.tol or 0.5 * before <= self.distance <= NOISE_DISTANCE):
+        if self.n_iter >= settings.max_iter:
+            return OUT_OF_ITERATIONS
+        before = self.distance
+        # Where the objective is not concave, EM takes every other step. Alone it could crawl.
+        after_em = not self.definite and not after_em and try_em_step(self, self.jet[0])
+        if not (after_em or try_newton_step(self, &radius) or try_em_step(self, self.jet[0])):
+            return STALLED
+    if self.n_iter < settings.max_iter and self.objective.n_free:  # the last step is free
+        self.jet[0] += 0.5 * dot(n, self.jet + 1, self.step)
+        for j in range(n):
+            self.point[j] += self.step[j]
+        record(self)
+    return AT_MAXIMUM
+
+
+cdef inline Ending run_plain_em(Solver* self, Settings settings) noexcept nogil:
+    cdef double closest = INFINITY
+    cdef int idle = 0
+    while not (self.distance <= settings.tol or (idle > 50 and self.distance <= NOISE_DISTANCE)):
+        if self.n_iter >= settings.max_iter:
+            return OUT_OF_ITERATIONS
+        if not try_em_step(self, -INFINITY):
+            return STALLED
+        idle = 0 if self.distance < closest else idle + 1
+        closest = min(closest, self.distance)
+    return AT_MAXIMUM
+
+
+cdef inline Ending climb(
+    Solver* self, Settings settings, const double* start, const double* refuge,
+) noexcept nogil:
+    """Climb from `start`. Far from the top, the first step is to `refuge` if that is higher."""
+    cdef Ending ending = STALLED
+    cdef bint started
+    cdef int j
+    self.n_iter = -1
+    self.abandoned = False
+    for j in range(self.objective.n_params):
+        self.point[j] = start[j]
+    self.jet[0] = -INFINITY
+    started = try_given(self, start, -INFINITY)
+    if not started and not self.abandoned:
+        record(self)
+    if refuge != NULL and not (started and self.distance < 1.0):
+        started |= try_given(self, refuge, self.jet[0])
+    if started:
+        ending = run_plain_em(self, settings) if settings.plain_em else run_newton(self, settings)
+    return ABANDONED if self.abandoned else ending

@@ -1,6 +1,7 @@
 """Compile the kernels: once for any processor and, on x86-64, again for AVX2 with FMA."""
 
 import os
+import sys
 import sysconfig
 from pathlib import Path
 
@@ -13,6 +14,15 @@ KERNELS = ["fitting", "special"]
 
 # Never -ffast-math: the kernels rely on NaN, infinities and the order of sums.
 FLAGS = ["-O3", "-g0", "-fno-math-errno", "-fno-trapping-math", "-fno-wrapv"]
+if "clang" not in os.environ.get("CC", "") and sys.platform == "linux":
+    FLAGS += [
+        # GCC would unroll the short loops over lanes before it tries to vectorise them.
+        "--param=max-completely-peel-times=6",
+        # A loop vectorises only if the mathematics in it is inlined.
+        "--param=inline-unit-growth=400",
+        "--param=large-function-growth=1000",
+        "--param=large-stack-frame-growth=100000",
+    ]
 BUILDS = {"baseline": FLAGS}
 if sysconfig.get_platform().endswith("x86_64"):
     BUILDS["avx2"] = [*FLAGS, "-mavx2", "-mfma"]

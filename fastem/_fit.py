@@ -121,7 +121,9 @@ def fit(
         nan_policy == "omit", trace, held, known, given,
     )  # fmt: skip
     if shape:
-        seconds = batch.size * 1e-6 + values.size * (5e-8 if sample._encoding == INTERVALS else 1e-9)
+        seconds = batch.size * 1e-6 + values.size * (
+            5e-8 if sample._encoding == INTERVALS else 1e-9
+        )
         failure = run_batch(batch, workers, seconds * (10 if method == "em" else 1))
     else:
         failure = batch.run(0, 1)

@@ -34,7 +34,7 @@ def log_gammainc(a: ArrayLike, x: ArrayLike, derivatives: int = 0) -> Any:
     --------
     >>> from fastem.special import log_gammainc
     >>> print(f"{log_gammainc(500.0, 1.0):.6f}")  # P itself underflows
-    -2612.328461
+    -2612.328460
     """
     return _log_tail(_kernel.log_p, _kernel.log_p_derivatives, a, x, derivatives)
 

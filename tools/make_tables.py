@@ -30,8 +30,9 @@ def temme_coefficients() -> list[list[Fraction]]:
         excess.append((excess[n - 1] - cross) / (n + 1))
     reciprocal = [Fraction(1)]  # of e / eta
     for n in range(1, size):
-        reciprocal.append(-sum((excess[j + 1] * reciprocal[n - j] for j in range(1, n + 1)),
-                               Fraction(0)))
+        reciprocal.append(
+            -sum((excess[j + 1] * reciprocal[n - j] for j in range(1, n + 1)), Fraction(0))
+        )
     rows = [reciprocal[1:]]
     for _ in range(TEMME_ORDERS - 1):
         last = rows[-1]
@@ -81,19 +82,23 @@ POLYNOMIALS: list[tuple[str, str, Function, float, float, int]] = [
 
 def interpolate(function: Function, low: float, high: float, size: int) -> tuple[list[float], Any]:
     """Return coefficients, lowest power first, and their worst absolute error."""
-    nodes = [(low + high + (high - low) * mp.cospi(mp.mpf(2 * j + 1) / (2 * size))) / 2
-             for j in range(size)]
+    nodes = [
+        (low + high + (high - low) * mp.cospi(mp.mpf(2 * j + 1) / (2 * size))) / 2
+        for j in range(size)
+    ]
     powers = mp.matrix([[x**n for n in range(size)] for x in nodes])
     coefficients = [float(c) for c in mp.lu_solve(powers, [function(x) for x in nodes])]
     probes = [low + (high - low) * mp.mpf(2 * j + 1) / 400 for j in range(200)]
-    error = max(abs(sum(c * x**n for n, c in enumerate(coefficients)) - function(x))
-                for x in probes)
+    error = max(
+        abs(sum(c * x**n for n, c in enumerate(coefficients)) - function(x)) for x in probes
+    )
     return coefficients, error
 
 
 def c_array(name: str, comment: str, values: Sequence[float]) -> str:
-    numbers = textwrap.fill(", ".join(map(repr, values)), 96, initial_indent=" " * 8,
-                            subsequent_indent=" " * 8)
+    numbers = textwrap.fill(
+        ", ".join(map(repr, values)), 96, initial_indent=" " * 8, subsequent_indent=" " * 8
+    )
     return f"    /* {comment} */\n    static const double {name}_TABLE[] = {{\n{numbers}}};\n"
 
 
@@ -113,8 +118,10 @@ def render() -> str:
         'cdef extern from *:\n    """\n'
         + "".join(c_array(name, *entry) for name, entry in arrays.items())
         + '    """\n'
-        + "".join(f"    const double {name}_TABLE[{len(values)}]\n"
-                  for name, (_, values) in arrays.items())
+        + "".join(
+            f"    const double {name}_TABLE[{len(values)}]\n"
+            for name, (_, values) in arrays.items()
+        )
         + f"\ncdef enum:\n    TEMME_ORDERS = {TEMME_ORDERS}\n    TEMME_TERMS = {TEMME_TERMS}\n"
         + f"    MILLS_PIVOT = {MILLS_PIVOT}\n"
     )

@@ -13,9 +13,9 @@ from fastem._core.panels cimport (
 )
 from fastem._core.pulse cimport Pulse, interrupted
 from fastem._core.rows cimport (
-    BLOCK, EXACT, INTERVAL, KINDS, LEFT, RIGHT, Block, Extent, Rows, first_missing, read_block,
-    survey,
+    BLOCK, EXACT, INTERVAL, KINDS, LEFT, RIGHT, Block, Rows, first_missing, read_block,
 )
+from fastem._core.stripes cimport Extent, survey
 from fastem._core.tally cimport Entry, Tally, add_to_tally, clear_tally, make_room, release_tally
 
 cdef enum:

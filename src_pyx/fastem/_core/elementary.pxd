@@ -153,6 +153,6 @@ cdef inline Complement complement(double log_probability) noexcept nogil:
     # What rounding 1 - S lost; it is all that remains of a tiny S.
     cdef double lost = ((1.0 - rest) - part.value) * inverse
     cdef Complement result
-    result.log_value = logarithm(rest) + (lost if part.value < 0.5 else 0.0)
+    result.log_value = logarithm(greater(rest, 5e-324)) + (lost if part.value < 0.5 else 0.0)
     result.odds = part.value * inverse
     return result

@@ -21,6 +21,7 @@ from fastem._core.solver cimport (
 
 cdef enum:
     PILOT_ROWS = 96
+    LONG_CLIMB = 200
 
 cdef enum Status:  # fastem.Status, then what ends a whole batch
     CONVERGED
@@ -196,10 +197,12 @@ cdef inline bint maximise(
     else:
         fail(out, NOT_CONVERGED, <const char*>"out_of_iterations" if ending == OUT_OF_ITERATIONS
              else <const char*>"stalled")
-    for j in range(n):
-        # Below 1e-313 a double has fewer than ten digits.
-        if not (1e-313 < out.params[j] < INFINITY or self.given.fixed >> j & 1):
-            fail(out, NO_MLE, "out_of_range")
+    # Far out of range, rounding can keep a long climb from ever settling.
+    if ending == AT_MAXIMUM or (solver.n_iter >= LONG_CLIMB and not self.settings.plain_em):
+        for j in range(n):
+            # Below 1e-313 a double has fewer than ten digits.
+            if not (1e-313 < out.params[j] < INFINITY or self.given.fixed >> j & 1):
+                fail(out, NO_MLE, "out_of_range")
     return self.likelihood.resolved and self.trace_is_exact
 
 

@@ -4,7 +4,8 @@
 # the data. So no result depends on the data's units, and nothing overflows because of them.
 # Its parameters are a point in working coordinates of its own choice.
 
-from fastem._core.rows cimport KINDS, Extent
+from fastem._core.rows cimport KINDS
+from fastem._core.stripes cimport Extent
 
 cdef enum:
     MAX_PARAMS = 2

@@ -4,7 +4,7 @@ cimport numpy as cnp
 from cpython.exc cimport PyErr_CheckSignals
 from libc.math cimport NAN
 from libc.stdlib cimport calloc, free
-from libc.string cimport memcpy, memset
+from libc.string cimport memset
 
 from fastem._core.condense cimport (
     TALLY_FEW, Condenser, Reader, begin, feed, release_condenser,
@@ -12,7 +12,7 @@ from fastem._core.condense cimport (
 from fastem._core.estimate cimport (
     BOUNDARY, INTERRUPTED, MISSING_DATA, NO_MEMORY, NO_MLE, Estimate, Fitter, fit_sample,
 )
-from fastem._core.family cimport MAX_PARAMS, Family, Given
+from fastem._core.family cimport Family, Given
 from fastem._core.gamma cimport gamma_family
 from fastem._core.layout cimport PITCH, TILE, Layout, copy_tile, is_interleaved, locate
 from fastem._core.memory cimport release

@@ -9,7 +9,7 @@ from fastem._core.elementary cimport (
 from fastem._core.family cimport CHUNK, Bend, Condensed, Exact, Family, Given, Points, State
 from fastem._core.gamma_statistics cimport absorb, recentred, sum_of_logs
 from fastem._core.incomplete_gamma cimport (
-    Arguments, IncompleteGamma, LogTails, log_tails, set_shape,
+    FOR_FIT, Arguments, IncompleteGamma, LogTails, log_tails, set_shape,
 )
 from fastem._core.log_gamma cimport LogGamma, set_log_gamma
 from fastem._core.rows cimport EXACT, INTERVAL, KINDS, LEFT, RIGHT
@@ -25,6 +25,11 @@ cdef enum:  # the parameters
 cdef struct GammaState:
     double log_mean
     IncompleteGamma function
+
+cdef struct Pool:  # all rows, with each censored one taken as exact at its limit
+    double log_mean
+    double spread  # log(mean) - mean(log)
+    double lead[<int>KINDS]  # the covariance of y with being censored on that side
 
 cdef struct Jet:
     double value
@@ -46,7 +51,7 @@ cdef struct Terms:
 cdef inline void move_to(State* room, const double* point) noexcept nogil:
     cdef GammaState* state = <GammaState*>room
     state.log_mean = point[LOG_MEAN]
-    set_shape(&state.function, exp(point[LOG_SHAPE]), point[LOG_SHAPE], True)
+    set_shape(&state.function, exp(point[LOG_SHAPE]), point[LOG_SHAPE], FOR_FIT)
 
 
 cdef inline Jet density_jet(const LogGamma* gamma, Exact about_mean) noexcept nogil:
@@ -137,19 +142,26 @@ cdef inline double rough_log_shape(double digamma) noexcept nogil:
     return digamma + log1p(0.5 * exp(-digamma))
 
 
-cdef inline double solve_shape(double target, bint scale_is_fixed) noexcept nogil:
-    """log k, by Newton-Raphson: log k - psi(k) = target, or psi(k) = target at a fixed scale."""
-    cdef double log_shape = rough_log_shape(target) if scale_is_fixed else log(rough_shape(target))
-    cdef double gap, slope, step = 1.0
-    cdef LogGamma gamma
+cdef inline double shape_step(
+    const LogGamma* gamma, double target, bint scale_is_fixed,
+) noexcept nogil:
+    """A Newton-Raphson step in log k on log k - psi(k) = target; at a fixed scale, on psi(k)."""
+    cdef double gap = gamma.norm_first * gamma.inverse
+    cdef double slope = gamma.norm_second * gamma.inverse - gap
+    if scale_is_fixed:
+        return (target - gamma.log_a + gap) / (1.0 - slope)
+    return (target - gap) / slope
+
+
+cdef inline double solve_shape(LogGamma* gamma, double target, bint scale_is_fixed) noexcept nogil:
+    """Return log k, starting from `gamma` if that is near."""
+    cdef double step = shape_step(gamma, target, scale_is_fixed)
+    cdef double log_shape = gamma.log_a + step
+    if not fabs(step) < 0.1:
+        log_shape = rough_log_shape(target) if scale_is_fixed else log(rough_shape(target))
     while fabs(step) > 1e-8:  # the error after a step is below its square
-        set_log_gamma(&gamma, exp(log_shape), log_shape)
-        gap = gamma.norm_first * gamma.inverse
-        slope = gamma.norm_second * gamma.inverse - gap
-        if scale_is_fixed:
-            step = (target - log_shape + gap) / (1.0 - slope)
-        else:
-            step = (target - gap) / slope
+        set_log_gamma(gamma, exp(log_shape), log_shape)
+        step = shape_step(gamma, target, scale_is_fixed)
         log_shape += step
     return log_shape
 
@@ -164,7 +176,7 @@ cdef inline void em_step(
     cdef double spread = (gamma.norm_first - score[LOG_SHAPE] / weight) * gamma.inverse
     cdef double log_scale = point[LOG_MEAN] - point[LOG_SHAPE], move, remaining
     if fixed & 1 << SCALE:
-        next_point[LOG_SHAPE] = solve_shape(point[LOG_SHAPE] + excess - spread, True)
+        next_point[LOG_SHAPE] = solve_shape(&gamma, point[LOG_SHAPE] + excess - spread, True)
         next_point[LOG_MEAN] = log_scale + next_point[LOG_SHAPE]
         return
     move = log1p(greater(excess, 1e-8 - 1.0))
@@ -174,29 +186,32 @@ cdef inline void em_step(
     # From a mean that is off by many decades, rounding leaves nothing of the spread.
     # Moving the mean alone is still uphill.
     if not fixed & 1 << SHAPE and remaining > 1e-8 * spread and excess > 1e-8 - 1.0:
-        next_point[LOG_SHAPE] = solve_shape(remaining, False)
+        next_point[LOG_SHAPE] = solve_shape(&gamma, remaining, False)
 
 
-cdef inline Exact pooled(const Condensed* data) noexcept nogil:
-    """The sums, about the pooled mean, with each censored row taken as exact at its limit."""
+cdef inline Pool pooled(const Condensed* data) noexcept nogil:
     cdef Exact exact = data.exact
-    cdef double low = -600.0, high = 600.0, y, total, logs, shift, spread, weight
+    cdef double low = -600.0, high = 600.0, total = 0.0, shift = 0.0, spread = 0.0
+    cdef double y, weight, mean_y
+    cdef double logs[<int>KINDS]
     cdef const Points* points
     cdef Exponential ratio
+    cdef Pool pool
     cdef Py_ssize_t i
     cdef int kind
     if data.lowest_upper < data.highest_lower:  # a limit beyond these says next to nothing
         low = log_ratio(data.lowest_upper, data.unit)
         high = lesser(log_ratio(data.highest_lower, data.unit), high)
-    total = logs = shift = spread = 0.0
+    logs[<int>EXACT] = exact.weight * exact.y + exact.shift - exact.spread
     if exact.weight > 0.0:
         ratio = exponential(exact.y)
         total = ratio.value * (exact.weight + exact.shift)
-        logs = exact.weight * exact.y + exact.shift - exact.spread
         exact = recentred(exact, ratio.minus_one, exact.y)
         shift, spread = exact.shift, exact.spread
+    mean_y = logs[<int>EXACT]
     for kind in range(<int>RIGHT, <int>KINDS):
         points = &data.points[kind]
+        logs[kind] = 0.0
         for i in range(points.count):
             y = lesser(greater(points.y[i], low), high)
             if kind == INTERVAL:
@@ -204,34 +219,55 @@ cdef inline Exact pooled(const Condensed* data) noexcept nogil:
             ratio = exponential(y)
             weight = points.weight[i]
             total += weight * ratio.value
-            logs += weight * y
+            logs[kind] += weight * y
             shift += weight * ratio.minus_one
             spread += weight * deviance(ratio.minus_one, y)
+        mean_y += logs[kind]
     weight = data.total_weight
+    mean_y /= weight
     if fabs(shift) < 0.5 * weight:
-        y = log1p(shift / weight)
-        spread -= weight * deviance(shift / weight, y)
+        pool.log_mean = log1p(shift / weight)
+        pool.spread = spread / weight - deviance(shift / weight, pool.log_mean)
     else:
-        y = log(total / weight)
-        spread = weight * y - logs
-    return Exact(weight, 0.0, 0.0, spread, y)
+        pool.log_mean = log(total / weight)
+        pool.spread = pool.log_mean - mean_y
+    for kind in range(<int>RIGHT, <int>LEFT + 1):
+        pool.lead[kind] = (logs[kind] - data.weight[kind] * mean_y) / weight
+    return pool
 
 
 cdef inline void start(const Condensed* data, const Given* given, double* point) noexcept nogil:
-    cdef Exact pool = pooled(data)
-    cdef double spread = pool.spread / pool.weight, log_scale
-    cdef double right = data.weight[<int>RIGHT] / pool.weight
-    cdef double left = data.weight[<int>LEFT] / pool.weight
-    cdef double shape = rough_shape(spread) if spread > 0.0 else 1.0
-    point[LOG_MEAN] = pool.y if fabs(pool.y) < 1500.0 else 0.0
-    # TUNE
+    """Fit the limits as if they were exact, then allow roughly for the censoring.
+
+    The allowances interpolate what is known for the exponential and the normal, between a
+    common limit and limits that are mixed with the values. They matter only for speed.
+    """
+    cdef Pool pool = pooled(data)
+    cdef double spread = pool.spread if 0.0 < pool.spread < 1e4 else 0.5
+    cdef double deviation = sqrt(spread * (2.0 + spread)), share, apart, shape, log_scale
+    cdef double pull[<int>KINDS]
+    cdef double reach[<int>KINDS]
+    cdef int kind
+    for kind in range(<int>RIGHT, <int>LEFT + 1):
+        share = data.weight[kind] / data.total_weight
+        pull[kind] = reach[kind] = 0.0
+        if 0.0 < share < 1.0:
+            # From 0 for mixed limits to 1 for a common one.
+            apart = pool.lead[kind] / (0.65 * deviation * sqrt(share * (1.0 - share)))
+            apart = lesser(greater(apart if kind == RIGHT else -apart, 0.0), 1.0)
+            pull[kind] = -log(1.0 - share)
+            reach[kind] = 0.66 - 0.33 * apart
+            spread *= exp((0.25 + 0.75 * apart) * pull[kind]) / (1.0 - 0.6 * share * apart)
+    shape = given.values[SHAPE] if given.known & 1 << SHAPE else rough_shape(spread)
     point[LOG_SHAPE] = log(shape)
-    if given.known & 1 << SHAPE:
-        point[LOG_SHAPE] = log(given.values[SHAPE])
+    point[LOG_MEAN] = (
+        (pool.log_mean if fabs(pool.log_mean) < 1500.0 else 0.0)
+        + pull[<int>RIGHT] * sqrt(reach[<int>RIGHT] * (shape - 1.0) + 1.0) / shape
+        - pull[<int>LEFT] * sqrt(reach[<int>LEFT] / (shape + 2.5)))
     if given.known & 1 << SCALE:
         log_scale = log_ratio(given.values[SCALE], data.unit)
         if not given.known & 1 << SHAPE:
-            point[LOG_SHAPE] = rough_log_shape(point[LOG_MEAN] - greater(spread, 0.0) - log_scale)
+            point[LOG_SHAPE] = rough_log_shape(pool.log_mean - pool.spread - log_scale)
         point[LOG_MEAN] = log_scale + point[LOG_SHAPE]
 
 

@@ -100,7 +100,9 @@ cdef inline void alternating_series(Lanes* lanes, LogGamma gamma, Tails* t) noex
         t.d_tt[i] = t.d_t[i] * (a - t.x[i] - t.d_t[i])
 
 
-cdef inline void positive_series(Lanes* lanes, LogGamma gamma, Tails* t) noexcept nogil:
+cdef inline void positive_series(
+    Lanes* lanes, LogGamma gamma, bint derivatives, Tails* t,
+) noexcept nogil:
     """log P from the kernel times the sum of x**n / ((a + 1) ... (a + n)), DLMF 8.7.1."""
     cdef Lanes term, total, first, second, slope
     cdef double largest = largest_x(t, width(lanes)), bound = 1.0, n = 0.0
@@ -118,9 +120,10 @@ cdef inline void positive_series(Lanes* lanes, LogGamma gamma, Tails* t) noexcep
         for i in range(width(lanes)):
             term.at[i] *= t.x[i] * inverse
             total.at[i] += term.at[i]
-            first.at[i] -= term.at[i] * harmonic
-            second.at[i] += term.at[i] * (harmonic * harmonic + squares)
-            slope.at[i] += term.at[i] * n
+            if derivatives:
+                first.at[i] -= term.at[i] * harmonic
+                second.at[i] += term.at[i] * (harmonic * harmonic + squares)
+                slope.at[i] += term.at[i] * n
     for i in range(width(lanes)):
         inverse = 1.0 / total.at[i]
         d_a = first.at[i] * inverse
@@ -133,7 +136,9 @@ cdef inline void positive_series(Lanes* lanes, LogGamma gamma, Tails* t) noexcep
         t.d_tt[i] = -t.d_t[i] * slope.at[i] * inverse
 
 
-cdef inline void continued_fraction(Lanes* lanes, LogGamma gamma, Tails* t) noexcept nogil:
+cdef inline void continued_fraction(
+    Lanes* lanes, LogGamma gamma, bint derivatives, Tails* t,
+) noexcept nogil:
     """log Q for x >= max(a, 1), from the even part of Legendre's fraction, DLMF 8.9.2.
 
     The fraction is summed backwards: T_n = n (n - a) / (x - a + 2 n + 1 - T_{n+1}).
@@ -147,13 +152,16 @@ cdef inline void continued_fraction(Lanes* lanes, LogGamma gamma, Tails* t) noex
         smallest = lesser(t.x[i], smallest)
     # A depth, found by experiment, at which the derivatives too have converged.
     n = <int>greater(4.0 + 70.0 / smallest + 28.0 / sqrt(smallest), 7.0 + 19.0 * (a / smallest))
+    if not derivatives and a < n and a == <int>a:  # the value's fraction ends there
+        n = a
     while n > 0.0:
         for i in range(width(lanes)):
             inverse = 1.0 / ((t.x[i] - a + (2.0 * n + 1.0)) - rest.at[i])
-            bottom_a = 1.0 + first.at[i]
             rest.at[i] = (n - a) * inverse * n
-            first.at[i] = (rest.at[i] * bottom_a - n) * inverse
-            second.at[i] = (2.0 * first.at[i] * bottom_a + rest.at[i] * second.at[i]) * inverse
+            if derivatives:
+                bottom_a = 1.0 + first.at[i]
+                first.at[i] = (rest.at[i] * bottom_a - n) * inverse
+                second.at[i] = (2.0 * first.at[i] * bottom_a + rest.at[i] * second.at[i]) * inverse
         n -= 1.0
     for i in range(width(lanes)):
         bottom = t.x[i] - a + 1.0 - rest.at[i]

@@ -1,7 +1,7 @@
 # The gamma's sufficient statistics, in one pass. About a centre c they are the sums of
 # x / c - 1 and of the deviance x / c - 1 - log(x / c), which keep their digits at any spread.
 
-from libc.math cimport log
+from libc.math cimport NAN, log
 from libc.stdint cimport uint64_t
 
 from fastem._core.elementary cimport (
@@ -9,8 +9,10 @@ from fastem._core.elementary cimport (
     log_ratio, to_bits,
 )
 from fastem._core.family cimport Exact
-from fastem._core.rows cimport (
-    BLOCK, STRIPE, Extent, Stripes, add_to_stripe, clear_stripes, join_stripes, survey,
+from fastem._core.rows cimport BLOCK
+from fastem._core.stripes cimport (
+    STEP, STRIPE, Extent, Stripes, add_stripes, clear_stripes, count_absent, join_stripes,
+    or_else, sum_where, survey, widen_stripe,
 )
 
 cdef extern from *:
@@ -38,42 +40,48 @@ cdef inline void merge(Exact* total, Exact part) noexcept nogil:
     total[0] = Exact(weight, centre, total.shift + part.shift, total.spread + part.spread, 0.0)
 
 
-cdef inline Extent sum_quickly(Exact* part, const double* x, int padded) noexcept nogil:
+cdef inline Extent sum_quickly(
+    Exact* part, const double* x, int padded, bint has_gaps,
+) noexcept nogil:
     """Unweighted sums without a logarithm per value: multiply mantissas, add exponents."""
     cdef Stripes stripes
     cdef double totals[STRIPE]
     cdef double products[STRIPE]
     cdef uint64_t exponents[STRIPE]
-    cdef double value, total = 0.0, product = 1.0
-    cdef uint64_t exponent = 0
+    cdef double first, second, product = 1.0
+    cdef uint64_t pair, exponent = 0
     cdef Extent extent
     cdef Binary centre
-    cdef Py_ssize_t i
     cdef int j
     clear_stripes(&stripes)
     for j in range(STRIPE):
         totals[j] = 0.0
         products[j] = 1.0
         exponents[j] = 0
-    for i in range(padded // STRIPE):
+    for _ in range(padded // STEP):
         for j in range(STRIPE):
-            value = x[i * STRIPE + j]
-            add_to_stripe(&stripes, j, value, 1.0)
-            value = greater(value, 0.0)  # 0 has mantissa 1 and adds no exponent
-            totals[j] += value
-            products[j] *= from_bits(to_bits(value) & MANTISSA_BITS | ONE_BITS)
-            exponents[j] += to_bits(value) >> 52
+            first, second = x[j], x[j + STRIPE]
+            widen_stripe(&stripes, j, first, second)
+            if has_gaps:
+                count_absent(&stripes, j, first, second)
+                totals[j] += or_else(first, 0.0) + or_else(second, 0.0)
+                pair = to_bits(or_else(first, 1.0) * or_else(second, 1.0))
+            else:
+                totals[j] += first + second
+                pair = to_bits(first * second)
+            products[j] *= from_bits(pair & MANTISSA_BITS | ONE_BITS)
+            exponents[j] += pair >> 52
+        x += STEP
     for j in range(STRIPE):
-        total += totals[j]
-        product *= products[j]  # below 2**BLOCK
+        product *= products[j]  # below 2**(BLOCK / 2)
         exponent += exponents[j]
-    extent = join_stripes(&stripes)
+    extent = join_stripes(&stripes, padded)
     part.weight = extent.weight
-    part.centre = total / extent.weight
+    part.centre = add_stripes(totals) / extent.weight
     centre = binary(part.centre)
     part.shift = 0.0
-    part.spread = (extent.weight * log(centre.mantissa) - log(product)
-                   - LOG_2 * (<double>exponent - extent.weight * (centre.exponent + 1023.0)))
+    part.spread = extent.weight * log(centre.mantissa) - log(product) - LOG_2 * (
+        <double><int>exponent - 1023.0 * (padded // 2) - extent.weight * centre.exponent)
     return extent
 
 
@@ -83,49 +91,39 @@ cdef inline void sum_carefully(
     cdef double shares[BLOCK]
     cdef double shifts[BLOCK]
     cdef double spreads[BLOCK]
-    cdef double centre, value, weight, excess
+    cdef double centre, excess
     cdef int i
     for i in range(padded):
-        weight = (1.0 if weights == NULL else weights[i]) / extent.weight
-        shares[i] = weight if x[i] == x[i] else 0.0
-        shifts[i] = x[i] * weight if x[i] == x[i] else 0.0
-    centre = greater(lesser(striped_sum(shifts, padded), extent.high), extent.low)
+        shares[i] = (1.0 if weights == NULL else weights[i]) / extent.weight
+        shifts[i] = x[i] * shares[i]
+    centre = greater(lesser(sum_where(shifts, x, padded), extent.high), extent.low)
     for i in range(padded):
-        value = x[i] if x[i] == x[i] else centre
-        excess = (value - centre) / centre
+        excess = (x[i] - centre) / centre
         shifts[i] = shares[i] * excess
-        spreads[i] = shares[i] * deviance(excess, log_ratio(value, centre))
-    part[0] = Exact(extent.weight, centre, extent.weight * striped_sum(shifts, padded),
-                    extent.weight * striped_sum(spreads, padded), 0.0)
-
-
-cdef inline double striped_sum(const double* x, int padded) noexcept nogil:
-    cdef double totals[STRIPE]
-    cdef Py_ssize_t i
-    cdef int j
-    for j in range(STRIPE):
-        totals[j] = 0.0
-    for i in range(padded // STRIPE):
-        for j in range(STRIPE):
-            totals[j] += x[i * STRIPE + j]
-    for j in range(1, STRIPE):
-        totals[0] += totals[j]
-    return totals[0]
+        spreads[i] = shares[i] * deviance(excess, log_ratio(x[i], centre))
+    part[0] = Exact(extent.weight, centre, extent.weight * sum_where(shifts, x, padded),
+                    extent.weight * sum_where(spreads, x, padded), 0.0)
 
 
 cdef inline Extent absorb(
     Exact* total, const double* x, const double* weights, int padded,
 ) noexcept nogil:
-    cdef Exact part = Exact(0.0, 0.0, 0.0, 0.0, 0.0)
+    cdef Exact part = Exact(0.0, NAN, 0.0, 0.0, 0.0)
     cdef Extent extent
-    if weights == NULL:
-        extent = sum_quickly(&part, x, padded)
-    else:
+    cdef double probe
+    if weights != NULL:
         extent = survey(x, weights, padded)
+    else:
+        # Speed: a block that begins and ends without gaps probably has none.
+        probe = add_stripes(x) + add_stripes(x + padded - STRIPE)
+        if probe == probe:
+            extent = sum_quickly(&part, x, padded, False)
+        if part.centre != part.centre:
+            extent = sum_quickly(&part, x, padded, True)
     if extent.weight > 0.0:
-        # The quick sums also fail on subnormals, and where the total overflows.
+        # The quick sums also need the product of any two values to be a normal double.
         if not (part.spread > TINY_SPREAD * extent.weight
-                and extent.low > 1e-307 and extent.high < 1e305):
+                and extent.low > 1e-153 and extent.high < 1e153):
             sum_carefully(&part, x, weights, padded, extent)
         merge(total, part)
     return extent

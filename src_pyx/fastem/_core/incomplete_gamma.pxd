@@ -27,10 +27,14 @@ cdef enum Region:
     FRACTION
     REGIONS
 
+cdef enum Purpose:
+    VALUE_ONLY
+    AT_FIXED_X
+    FOR_FIT  # derivatives in a hold x / a fixed, and the last two digits may be spared
+
 cdef struct IncompleteGamma:
     LogGamma gamma
-    # A fit wants derivatives in a that hold x / a fixed, and can spare two digits.
-    bint for_fit
+    Purpose purpose
     double series_limit
     bint has_temme
     TemmeSeries temme
@@ -50,13 +54,13 @@ cdef struct LogTails:  # t is log x
 
 
 cdef inline void set_shape(
-    IncompleteGamma* function, double a, double log_a, bint for_fit,
+    IncompleteGamma* function, double a, double log_a, Purpose purpose,
 ) noexcept nogil:
     set_log_gamma(&function.gamma, a, log_a)
-    function.for_fit = for_fit
+    function.purpose = purpose
     function.has_temme = False
     function.series_limit = a
-    if for_fit and 1.0 <= a < UNIFORM_SHAPE:
+    if purpose == FOR_FIT and 1.0 <= a < UNIFORM_SHAPE:
         # Speed: the series is the quicker, and up to here Q is above 0.02.
         function.series_limit = a + 2.0 * sqrt(a) + 0.5
 
@@ -106,6 +110,7 @@ cdef inline void evaluate_group(
 ) noexcept nogil:
     cdef Tails t
     cdef bint uniform = region == UNIFORM_LOWER or region == UNIFORM_UPPER
+    cdef bint derivatives = function.purpose != VALUE_ONLY
     cdef int i, point
     for i in range(width(lanes)):
         point = members[i if i < count else 0]
@@ -115,9 +120,9 @@ cdef inline void evaluate_group(
     if region == ALTERNATING:
         alternating_series(lanes, function.gamma, &t)
     elif region == SERIES:
-        positive_series(lanes, function.gamma, &t)
+        positive_series(lanes, function.gamma, derivatives, &t)
     elif region == FRACTION:
-        continued_fraction(lanes, function.gamma, &t)
+        continued_fraction(lanes, function.gamma, derivatives, &t)
     else:
         if not function.has_temme:
             set_temme_series(&function.temme, function.gamma.inverse)
@@ -126,20 +131,21 @@ cdef inline void evaluate_group(
             lanes, function.gamma, function.temme, 1.0 if region == UNIFORM_UPPER else -1.0, &t)
     if upper != (region >= UNIFORM_UPPER):
         to_other_tail(lanes, &t)
-    if uniform != function.for_fit:
+    if derivatives and uniform != (function.purpose == FOR_FIT):
         shear(lanes, &t, function.gamma.inverse, -1.0 if uniform else 1.0)
     for i in range(min(count, width(lanes))):
         point = members[i]
         out.value[point] = t.value[i]
-        out.d_a[point] = t.d_a[i]
-        out.d_t[point] = t.d_t[i]
-        out.d_aa[point] = t.d_aa[i]
-        out.d_at[point] = t.d_at[i]
-        out.d_tt[point] = t.d_tt[i]
+        if derivatives:
+            out.d_a[point] = t.d_a[i]
+            out.d_t[point] = t.d_t[i]
+            out.d_aa[point] = t.d_aa[i]
+            out.d_at[point] = t.d_at[i]
+            out.d_tt[point] = t.d_tt[i]
 
 
 cdef inline void log_tails(
-    IncompleteGamma* function, bint upper, const Arguments* arguments, int count, LogTails* out,
+    IncompleteGamma* function, bint upper, Arguments* arguments, int count, LogTails* out,
 ) noexcept nogil:
     """log Q if `upper`, else log P, at `count` points with finite x and log x."""
     cdef unsigned char members[REGIONS][POINTS]

@@ -6,7 +6,11 @@ from fastem._core.rows cimport (
     BLOCK, COLUMNS, LEFT_MARKS, MASKS, RIGHT_MARKS, VALUES, Column, Rows,
 )
 
+cdef extern from * nogil:
+    void prefetch "__builtin_prefetch"(const void* address)
+
 cdef enum:
+    AHEAD = 12           # rows
     MAX_DIMENSIONS = 64  # NumPy's
     TILE = 32            # neighbouring samples that are read together when their rows interleave
     PITCH = 8 * BLOCK + 64  # bytes between a tile's copies; the 64 spreads them over the cache
@@ -41,6 +45,28 @@ cdef inline bint is_interleaved(const Layout* layout) noexcept nogil:
     return max(across, -across) < max(along, -along)
 
 
+cdef inline void transpose(
+    const char** sources, int size, Py_ssize_t stride, int count, int item, char* target,
+) noexcept nogil:
+    """A few rows at a time, while the processor fetches some that come later."""
+    cdef const char* source
+    cdef int first = 0, s, i
+    while first + 4 <= count:
+        if first + AHEAD + 4 <= count:
+            for s in range((size * item + 63) // 64 + 1):
+                source = sources[min(s * 64 // item, size - 1)] + (first + AHEAD) * stride
+                for i in range(4):
+                    prefetch(source + i * stride)
+        for s in range(size):
+            source = sources[s] + first * stride
+            for i in range(4):
+                memcpy(target + s * PITCH + (first + i) * item, source + i * stride, item)
+        first += 4
+    for i in range(first, count):
+        for s in range(size):
+            memcpy(target + s * PITCH + i * item, sources[s] + i * stride, item)
+
+
 cdef inline void copy_tile(
     const Rows* samples, int size, Py_ssize_t start, char* room, Rows* copies,
 ) noexcept nogil:
@@ -48,7 +74,7 @@ cdef inline void copy_tile(
 
     `room` holds COLUMNS * TILE * PITCH bytes.
     """
-    cdef int count = <int>min(samples[0].count - start, <Py_ssize_t>BLOCK), name, s, i
+    cdef int count = <int>min(samples[0].count - start, <Py_ssize_t>BLOCK), name, s
     cdef const char* sources[TILE]
     cdef char* target
     cdef Py_ssize_t stride, item
@@ -68,9 +94,7 @@ cdef inline void copy_tile(
             continue
         for s in range(size):
             copies[s].columns[name] = Column(target + s * PITCH, item)
-        for i in range(count):
-            for s in range(size):
-                if item == 1:
-                    target[s * PITCH + i] = sources[s][i * stride]
-                else:
-                    memcpy(target + s * PITCH + 8 * i, sources[s] + i * stride, 8)
+        if item == 1:
+            transpose(sources, size, stride, count, 1, target)
+        else:
+            transpose(sources, size, stride, count, 8, target)

@@ -3,11 +3,11 @@
 from libc.math cimport INFINITY, NAN
 from libc.string cimport memcpy, memset
 
-from fastem._core.elementary cimport greater, lesser
+from fastem._core.elementary cimport lesser
 
 cdef enum:
-    BLOCK = 512  # rows: a block's buffers stay in the first-level cache
-    STRIPE = 8   # independent accumulators in a sum over a block, which is padded to fit them
+    BLOCK = 1024  # rows: a block's buffers stay in the first-level cache
+    PADDING = 16  # a block is padded with missing rows to a multiple of this
 
 cdef enum Encoding:  # as in fastem/_sample.py
     MASKS
@@ -50,11 +50,6 @@ cdef struct Block:
     double sorted[<int>KINDS][BLOCK]
     double copied[<int>COLUMNS][BLOCK]
 
-cdef struct Extent:  # of the rows of one kind in a block
-    double weight
-    double low
-    double high
-
 
 cdef inline const double* read_numbers(
     Block* block, const Rows* rows, ColumnName name, Py_ssize_t start, double absent,
@@ -92,7 +87,7 @@ cdef inline const char* read_mask(
     cdef int i
     if column.stride == 1 and block.count == block.padded:
         return first
-    memset(copy + block.padded - STRIPE, 0, STRIPE)
+    memset(copy + block.padded - PADDING, 0, PADDING)
     if column.stride == 1:
         memcpy(copy, first, block.count)
     else:
@@ -217,7 +212,7 @@ cdef inline void read_block(
     """Read from row `start`. `floor` is the lower end of the family's support."""
     cdef int kind
     block.count = <int>min(rows.count - start, <Py_ssize_t>BLOCK)
-    block.padded = (block.count + STRIPE - 1) // STRIPE * STRIPE
+    block.padded = (block.count + PADDING - 1) // PADDING * PADDING
     block.weights = NULL
     for kind in range(<int>KINDS):
         block.ends[kind] = NULL
@@ -227,48 +222,6 @@ cdef inline void read_block(
         split_one_sided(block, rows, start)
     if rows.columns[<int>WEIGHTS].data != NULL:
         apply_weights(block, read_numbers(block, rows, WEIGHTS, start, NAN))
-
-
-cdef struct Stripes:
-    double weight[STRIPE]
-    double low[STRIPE]
-    double high[STRIPE]
-
-
-cdef inline void clear_stripes(Stripes* stripes) noexcept nogil:
-    cdef int j
-    for j in range(STRIPE):
-        stripes.weight[j] = 0.0
-        stripes.low[j] = INFINITY
-        stripes.high[j] = -INFINITY
-
-
-cdef inline void add_to_stripe(Stripes* stripes, int j, double x, double weight) noexcept nogil:
-    stripes.weight[j] += weight if x == x else 0.0
-    stripes.low[j] = lesser(x, stripes.low[j])
-    stripes.high[j] = greater(x, stripes.high[j])
-
-
-cdef inline Extent join_stripes(const Stripes* stripes) noexcept nogil:
-    cdef Extent extent = Extent(stripes.weight[0], stripes.low[0], stripes.high[0])
-    cdef int j
-    for j in range(1, STRIPE):
-        extent.weight += stripes.weight[j]
-        extent.low = lesser(stripes.low[j], extent.low)
-        extent.high = greater(stripes.high[j], extent.high)
-    return extent
-
-
-cdef inline Extent survey(const double* ends, const double* weights, int padded) noexcept nogil:
-    cdef Stripes stripes
-    cdef Py_ssize_t i
-    cdef int j
-    clear_stripes(&stripes)
-    for i in range(padded // STRIPE):
-        for j in range(STRIPE):
-            add_to_stripe(&stripes, j, ends[i * STRIPE + j],
-                          1.0 if weights == NULL else weights[i * STRIPE + j])
-    return join_stripes(&stripes)
 
 
 cdef inline int first_missing(const Block* block) noexcept nogil:

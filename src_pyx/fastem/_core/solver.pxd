@@ -39,6 +39,11 @@ cdef struct Settings:
     double tol
     Py_ssize_t max_iter
 
+cdef struct Stride:  # what Newton's steps have learnt about the terrain
+    double radius
+    double stretch
+    double last_length
+
 cdef struct Solver:
     const Objective* objective
     Py_ssize_t n_iter
@@ -166,12 +171,19 @@ cdef inline bint try_em_step(Solver* self, double least) noexcept nogil:
     return try_point(self, least)
 
 
-cdef inline bint try_newton_step(Solver* self, double* radius) noexcept nogil:
-    """Step no farther than `radius`, and shorten until it is uphill. Adapts the radius."""
+cdef inline bint try_newton_step(Solver* self, Stride* stride) noexcept nogil:
+    """Step no farther than the radius, and shorten the step until it is uphill."""
     cdef double least = self.jet[0] - VALUE_ROUNDING * fabs(self.jet[0])
     cdef double length = self.length
-    cdef double share = radius[0] / length if length > radius[0] else 1.0
+    cdef double share
     cdef int attempt, j
+    # Down an exponential wall, Newton's steps all have the same length: take more at once.
+    if length > 0.5 and fabs(length - stride.last_length) < 0.01 * length:
+        stride.stretch *= 2.0
+    else:
+        stride.stretch = 1.0
+    stride.last_length = length
+    share = stride.radius / length if stride.stretch * length > stride.radius else stride.stretch
     if self.distance < TRUSTED_DISTANCE:
         least = -INFINITY
     for attempt in range(30):
@@ -179,9 +191,9 @@ cdef inline bint try_newton_step(Solver* self, double* radius) noexcept nogil:
             self.trial[j] = self.point[j] + share * self.step[j]
         if try_point(self, least):
             if attempt > 0:
-                radius[0] = 2.0 * share * length
-            elif share < 1.0:
-                radius[0] *= 2.0
+                stride[0] = Stride(2.0 * share * length, 1.0, 0.0)
+            elif share < stride.stretch:
+                stride.radius *= 2.0
             return True
         share *= 0.3
     return False
@@ -189,15 +201,17 @@ cdef inline bint try_newton_step(Solver* self, double* radius) noexcept nogil:
 
 cdef inline Ending run_newton(Solver* self, Settings settings) noexcept nogil:
     cdef int n = self.objective.n_params, j
-    cdef double radius = 2.0, before = INFINITY
+    cdef Stride stride = Stride(2.0, 1.0, 0.0)
+    # The information is that of the point before the last step, so that step must be small.
+    cdef double tol = 0.1 * settings.tol, before = INFINITY
     cdef bint after_em = False
-    while not (self.distance <= settings.tol or 0.5 * before <= self.distance <= NOISE_DISTANCE):
+    while not (self.distance <= tol or 0.5 * before <= self.distance <= NOISE_DISTANCE):
         if self.n_iter >= settings.max_iter:
             return OUT_OF_ITERATIONS
         before = self.distance
         # Where the objective is not concave, EM takes every other step. Alone it could crawl.
         after_em = not self.definite and not after_em and try_em_step(self, self.jet[0])
-        if not (after_em or try_newton_step(self, &radius) or try_em_step(self, self.jet[0])):
+        if not (after_em or try_newton_step(self, &stride) or try_em_step(self, self.jet[0])):
             return STALLED
     if self.n_iter < settings.max_iter and self.objective.n_free:  # the last step is free
         self.jet[0] += 0.5 * dot(n, self.jet + 1, self.step)

@@ -5,7 +5,8 @@ from libc.math cimport INFINITY, NAN, log
 
 from fastem._core.elementary cimport lesser, log_ratio
 from fastem._core.incomplete_gamma cimport (
-    POINTS, Arguments, IncompleteGamma, LogTails, log_tails, set_shape,
+    AT_FIXED_X, POINTS, VALUE_ONLY, Arguments, IncompleteGamma, LogTails, Purpose, log_tails,
+    set_shape,
 )
 
 cdef extern from "<fenv.h>" nogil:
@@ -29,7 +30,8 @@ cdef inline double* element(Operands operands, int which, cnp.npy_intp row) noex
 
 
 cdef int next_run(
-    Operands operands, cnp.npy_intp start, cnp.npy_intp stop, IncompleteGamma* function,
+    Operands operands, cnp.npy_intp start, cnp.npy_intp stop, Purpose purpose,
+    IncompleteGamma* function,
 ) noexcept nogil:
     """Count the rows from `start` that share a shape, and prepare `function` for it."""
     cdef double a = element(operands, 0, start)[0]
@@ -40,7 +42,7 @@ cdef int next_run(
     if not 0.0 < a < INFINITY:
         a = 1.0  # a stand-in: the caller overwrites what comes of it
     if start == 0 or a != function.gamma.a:
-        set_shape(function, a, log(a), False)
+        set_shape(function, a, log(a), purpose)
     return count
 
 
@@ -80,6 +82,7 @@ cdef void log_tail_loop(
     char** data, cnp.npy_intp* size, cnp.npy_intp* strides, void* extra,
 ) noexcept nogil:
     cdef Variant variant = (<Variant*>extra)[0]
+    cdef Purpose purpose = VALUE_ONLY if variant.outputs == 1 else AT_FIXED_X
     cdef Operands operands = Operands(data, strides)
     cdef IncompleteGamma function
     cdef Arguments arguments
@@ -89,7 +92,7 @@ cdef void log_tail_loop(
     cdef cnp.npy_intp start = 0
     cdef int count, i
     while start < size[0]:
-        count = next_run(operands, start, size[0], &function)
+        count = next_run(operands, start, size[0], purpose, &function)
         a = element(operands, 0, start)[0]
         for i in range(count):
             x[i] = element(operands, 1, start + i)[0]
@@ -121,7 +124,7 @@ cdef void moments_loop(
     cdef cnp.npy_intp start = 0
     cdef int count, i
     while start < size[0]:
-        count = next_run(operands, start, size[0], &function)
+        count = next_run(operands, start, size[0], AT_FIXED_X, &function)
         a = function.gamma.a
         digamma = function.gamma.digamma_1p + function.gamma.log_pivot - function.gamma.inverse
         for i in range(count):
@@ -134,7 +137,7 @@ cdef void moments_loop(
                 arguments.log_x[i] = log_x[i] - function.gamma.log_pivot
         log_tails(&function, upper, &arguments, count, &tails)
         if not upper:
-            set_shape(&raised, a + 1.0, log(a + 1.0), False)
+            set_shape(&raised, a + 1.0, log(a + 1.0), AT_FIXED_X)
             set_arguments(&arguments, count, a + 1.0, x)
             log_tails(&raised, upper, &arguments, count, &raised_tails)
         for i in range(count):

@@ -1,0 +1,100 @@
+"""Condensing must never be visible in an answer."""
+
+import tracemalloc
+
+import mpmath as mp
+import numpy as np
+import pytest
+import scipy.special
+from support import assert_same_fit, passes
+
+import fastem
+from fastem import Sample
+from fastem.special import log_gammainc, log_gammaincc
+
+SHAPES = [0.01, 0.2, 1.0, 2.5, 30.0, 1e4, 1e6]
+
+
+def draw(shape, size, seed):
+    return np.maximum(np.random.default_rng(seed).gamma(shape, 2.0, size), 1e-300)
+
+
+def summed_directly(values, censored, side, **options):
+    """The kernel does not condense intervals, and these are open for every purpose."""
+    if side == "right":
+        sample = Sample.from_intervals(values, np.where(censored, 1.7e308, values))
+    else:
+        sample = Sample.from_intervals(np.where(censored, 5e-324, values), values)
+    return fastem.fit(sample, **options)
+
+
+@pytest.mark.parametrize("design", ["random", "heavy", "sorted", "outliers", "rounded"])
+@pytest.mark.parametrize("shape", SHAPES)
+def test_right_censored_fit_equals_the_direct_sum(shape, design):
+    x = draw(shape, 4000, 1)
+    limits = draw(shape, (20 if design == "heavy" else 1, 4000), 2).min(axis=0)
+    if design == "outliers":
+        x[:3], limits[:3] = np.inf, x.max() * np.array([1e-200, 1.5, 30.0])
+    if design == "rounded":
+        limits = limits[np.arange(4000) % 400]
+    values, censored = np.minimum(x, limits), x > limits
+    order = np.argsort(values) if design == "sorted" else slice(None)
+    fit = fastem.fit(Sample(values[order], right_censored=censored[order]))
+    assert_same_fit(fit, summed_directly(values, censored, "right"))
+
+
+@pytest.mark.parametrize("side", ["right", "left"])
+@pytest.mark.parametrize("shape", SHAPES)
+def test_loglik_and_shape_score_equal_a_sum_over_rows(shape, side):
+    x, limits = draw(shape, 20_000, 3), draw(shape, 20_000, 4)
+    fit = fastem.fit(Sample.from_limits(x, **{side: limits}))
+    k, scale = fit.params.values()
+    censored = x >= limits if side == "right" else x <= limits
+    tail = log_gammaincc if side == "right" else log_gammainc
+    value, slope = tail(k, limits[censored] / scale, derivatives=1)
+    z = x[~censored] / scale
+    with mp.workdps(30):  # the density's terms cancel at a large shape
+        logs = mp.fsum(map(mp.log, z))
+        exact = (k - 1) * logs - mp.fsum(z) - len(z) * (mp.loggamma(k) + mp.log(scale))
+    assert fit.loglik == pytest.approx(float(exact) + value.sum(), rel=1e-11)
+    score = float(logs) - len(z) * scipy.special.digamma(k) + slope.sum()
+    assert abs(score) / (len(x) * scipy.special.polygamma(1, k)) < 1e-12 * k
+
+
+@pytest.mark.parametrize("side", ["right", "left"])
+def test_a_trace_from_far_away_is_exact(side):
+    x, limits = draw(2.5, 3000, 5), draw(2.5, 3000, 6)
+    censored = x > limits if side == "right" else x < limits
+    options = {"method": "em", "start": {"shape": 900.0, "scale": 0.002}, "trace": True}
+    fit = fastem.fit(Sample.from_limits(x, **{side: limits}), **options)
+    direct = summed_directly(np.where(censored, limits, x), censored, side, **options)
+    np.testing.assert_allclose(fit.trace.loglik[:20], direct.trace.loglik[:20], rtol=1e-11)
+
+
+@pytest.mark.parametrize("shape", [0.5, 2.5, 1e4])
+def test_ordinary_data_is_read_once(shape):
+    x, limits = np.sort(draw(shape, 100_000, 7)), draw(shape, 100_000, 8)
+    for options in ({}, {"right": 2 * shape}, {"right": limits}, {"left": limits}):
+        assert passes(fastem.fit(Sample.from_limits(x, **options))) == 1
+
+
+@pytest.mark.parametrize("spread", [1e-12, 1e-7, 1e-3, 0.05, 1.0, 60.0])
+def test_exact_values_keep_their_digits_at_any_spread(spread):
+    x = np.sort(250 * np.exp(spread * np.random.default_rng(9).normal(size=2500)))
+    with mp.workdps(60):
+        gap = mp.log(mp.fsum(x) / len(x)) - mp.fsum(map(mp.log, x)) / len(x)
+        shape = mp.findroot(
+            lambda k: (mp.log(k) - mp.digamma(k)) / gap - 1, (0.5 / gap, 1 / gap), "anderson"
+        )
+    assert fastem.fit(x).params["shape"] == pytest.approx(float(shape), rel=1e-12)
+
+
+def test_float64_input_is_not_copied():
+    x, limits = draw(2.5, 1_000_000, 10), draw(2.5, 1_000_000, 11)
+    mask = x > limits
+    tracemalloc.start()
+    fastem.fit(Sample(x[::2], right_censored=mask[::2], weights=limits[::2]))
+    fastem.fit(Sample.from_limits(x.reshape(1000, 1000), right=limits[:1000]), axis=0, workers=1)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < x.nbytes / 20

@@ -1,0 +1,63 @@
+import os
+import re
+import runpy
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[1]
+
+
+def python(code, cwd=ROOT, **environment):
+    return subprocess.run(
+        [sys.executable, "-c", code],
+        cwd=cwd,
+        env=os.environ | environment,
+        capture_output=True,
+        text=True,
+    )
+
+
+def test_fitting_loads_numpy_only():
+    code = "import sys, fastem; fastem.fit([1, 2]); print({'scipy', 'pandas'} & set(sys.modules))"
+    assert python(code).stdout == "set()\n"
+
+
+def test_the_build_can_be_chosen():
+    code = "from fastem import _core; print(_core.fitting.__name__)"
+    assert python(code, FASTEM_SIMD="baseline").stdout.endswith("fitting_baseline\n")
+    assert "FASTEM_SIMD is 'mmx'" in python(code, FASTEM_SIMD="mmx").stderr
+
+
+def test_an_unbuilt_checkout_explains_itself(tmp_path):
+    shutil.copytree(ROOT / "fastem", tmp_path / "fastem", ignore=shutil.ignore_patterns("*.so"))
+    assert "pip install -e" in python("import fastem", cwd=tmp_path).stderr
+
+
+def test_peak_memory_of_a_large_fit():
+    code = """
+import resource, numpy as np, fastem
+x, limits = np.random.default_rng(0).gamma(2.5, 2.0, (2, 10**7))
+before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+fastem.fit(fastem.Sample.from_limits(x, right=limits))
+print((resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before) * 1024 / x.nbytes)
+"""
+    assert float(python(code).stdout) < 0.05
+
+
+@pytest.mark.parametrize(
+    "page", [ROOT / "README.md", *ROOT.glob("docs/*.md")], ids=lambda p: p.name
+)
+def test_code_in_the_docs_runs(page):
+    text = page.read_text()
+    exec("\n".join(re.findall(r"```python\n(.*?)```", text, re.DOTALL)), {})
+    for link in re.findall(r"\]\((?!http)([^)#]+)", text):
+        assert (page.parent / link).exists()
+
+
+def test_demo(capsys):
+    runpy.run_path(str(ROOT / "examples/demo.py"), run_name="__main__")
+    assert "shape   1.74407" in capsys.readouterr().out

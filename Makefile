@@ -7,6 +7,7 @@ SOURCES := setup.py pyproject.toml $(wildcard src_pyx/fastem/_core/*)
 
 demo: .venv-demo/ready
 	.venv-demo/bin/python examples/demo.py
+	.venv-demo/bin/python examples/standard_study.py
 
 test: .venv-test/ready
 	.venv-test/bin/python -m pytest -q

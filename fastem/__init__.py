@@ -5,6 +5,7 @@ from fastem._errors import ConvergenceError, DataError, FitWarning, NoMLEError
 from fastem._fit import fit
 from fastem._result import Fit, Status, Trace
 from fastem._sample import Sample
+from fastem._simulation import Study, simulate
 
 __version__ = "0.1.0"
 
@@ -16,7 +17,9 @@ __all__ = [
     "NoMLEError",
     "Sample",
     "Status",
+    "Study",
     "Trace",
     "fit",
+    "simulate",
     "special",
 ]

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 from numpy.typing import ArrayLike
 
-from fastem._arrays import Floats, as_floats
+from fastem._arrays import Floats
 from fastem._core import fitting
 from fastem._errors import DataError, FitWarning
 from fastem._explain import explain
@@ -85,8 +85,8 @@ def fit(
     """
     sample = data if type(data) is Sample else as_sample(data)
     model = get_family(family)
-    if method not in MAX_ITER:
-        raise ValueError(f"method must be one of {list(MAX_ITER)}, not {method!r}.")
+    if method != "auto":
+        model.check_method(method)
     if nan_policy not in ("raise", "omit"):
         raise ValueError(f"nan_policy must be 'raise' or 'omit', not {nan_policy!r}.")
     if tol is None:
@@ -133,6 +133,16 @@ def fit(
     return result
 
 
+def fit_each_row(sample: Sample, family: Family, method: str) -> Fit:
+    """Fit the rows of a 2-D sample on this thread. Failures show only in the status."""
+    batch = fitting.Batch(
+        family.code, sample._encoding, sample._columns, 1, method == "em", DEFAULT_TOL,
+        MAX_ITER[method], True, False, 0, 0, None,
+    )  # fmt: skip
+    batch.run(0, batch.size)
+    return Fit(family, sample, (batch.size,), 0, batch.results, None)
+
+
 def _given(
     family: Family,
     shape: tuple[int, ...],
@@ -149,18 +159,12 @@ def _given(
         if not hasattr(mapping, "items"):
             raise TypeError(f"{option} must be a dict with keys among {names}.")
         for name, value in mapping.items():
-            if name not in names:
-                raise ValueError(f"{option} names {name!r}; the {family.name} has {names}.")
-            label = f"{option}[{name!r}]"
-            array = as_floats(value, label)
-            if not (0 < array.item() < np.inf if array.size == 1
-                    else np.all((array > 0) & (array < np.inf))):  # fmt: skip
-                raise ValueError(f"{label} must be positive and finite.")
+            array = family.as_parameter(option, name, value)
             try:
                 values[..., names.index(name)] = array
             except ValueError:
                 raise ValueError(
-                    f"{label} has shape {array.shape}, but the batch has shape {shape}."
+                    f"{option}[{name!r}] has shape {array.shape}, but the batch has shape {shape}."
                 ) from None
             bits[option] |= 1 << names.index(name)
     return bits["fixed"], bits["fixed"] | bits["start"], values

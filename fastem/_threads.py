@@ -2,9 +2,15 @@
 
 import operator
 import os
+import threading
 from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
 
 from fastem._core import fitting
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor
 
 Failure = tuple[int, int, str]  # the sample, the row and the cause
 
@@ -31,6 +37,23 @@ def usable_cores() -> int:
     return min(cores, int(cap)) if cap.isdecimal() and int(cap) else cores
 
 
+@contextmanager
+def thread_pool(workers: int) -> Iterator["Executor"]:
+    """Threads for one call, whose fits are stopped when it ends.
+
+    A pool that outlived the call would hang in a forked child.
+    """
+    from concurrent.futures import ThreadPoolExecutor  # slow to import
+
+    stop = threading.Event()
+    pool = ThreadPoolExecutor(workers, "fastem", setattr, (fitting.this_thread, "stop", stop))
+    try:
+        yield pool
+    finally:
+        stop.set()
+        pool.shutdown(cancel_futures=True)
+
+
 def run_batch(batch: fitting.Batch, workers: int | None, seconds: float) -> Failure | None:
     """Fit all samples. Return the first missing value, or else the first failure, or None.
 
@@ -42,20 +65,13 @@ def run_batch(batch: fitting.Batch, workers: int | None, seconds: float) -> Fail
     if min(workers, pieces) <= 1:
         return batch.run(0, batch.size)
 
-    from concurrent.futures import ThreadPoolExecutor  # slow to import
-
-    # A pool that outlived the call would hang in a forked child.
-    pool = ThreadPoolExecutor(min(workers, pieces))
-    try:
-        first = None
+    first = None
+    with thread_pool(min(workers, pieces)) as pool:
         for failure in pool.map(lambda span: batch.run(*span), _spans(batch.size, pieces, workers)):
             if failure is not None and failure[2] == "missing_row":
                 return failure
             first = first or failure
-        return first
-    finally:
-        batch.cancelled = True
-        pool.shutdown(cancel_futures=True)
+    return first
 
 
 def _spans(size: int, pieces: int, workers: int) -> Iterator[tuple[int, int]]:

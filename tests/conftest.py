@@ -1,3 +1,6 @@
+import signal
+from contextlib import contextmanager
+
 import pytest
 from support import MODELS
 
@@ -12,3 +15,21 @@ def pytest_report_header():
 def model(request):
     """Every family in turn."""
     return request.param
+
+
+@pytest.fixture
+def ctrl_c():
+    """A context that is interrupted after a tenth of a second, and must not end otherwise."""
+
+    @contextmanager
+    def context():
+        previous = signal.signal(signal.SIGALRM, signal.default_int_handler)
+        signal.setitimer(signal.ITIMER_REAL, 0.1)
+        try:
+            with pytest.raises(KeyboardInterrupt):
+                yield
+        finally:
+            signal.setitimer(signal.ITIMER_REAL, 0)
+            signal.signal(signal.SIGALRM, previous)
+
+    return context()

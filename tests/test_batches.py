@@ -1,5 +1,4 @@
 import multiprocessing
-import signal
 import time
 
 import numpy as np
@@ -119,16 +118,10 @@ ENDLESS = {
 
 
 @pytest.mark.parametrize("work", ENDLESS)
-def test_ctrl_c_stops_endless_work(work):
-    previous = signal.signal(signal.SIGALRM, signal.default_int_handler)
-    signal.setitimer(signal.ITIMER_REAL, 0.1)
+def test_ctrl_c_stops_endless_work(work, ctrl_c):
     began = time.process_time()  # unlike the clock, this does not count a busy machine's delays
-    try:
-        with pytest.raises(KeyboardInterrupt):
-            ENDLESS[work]()
-    finally:
-        signal.setitimer(signal.ITIMER_REAL, 0)
-        signal.signal(signal.SIGALRM, previous)
+    with ctrl_c:
+        ENDLESS[work]()
     assert time.process_time() - began < 1.0
 
 

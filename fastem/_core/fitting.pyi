@@ -1,13 +1,17 @@
+import threading
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+this_thread: threading.local
+
+def cancelled() -> bool: ...
+
 class Batch:
     results: NDArray[np.float64]
     size: int
     traces: dict[int, bytes] | None
-    cancelled: bool
     def __init__(
         self,
         family: int,

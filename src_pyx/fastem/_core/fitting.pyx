@@ -1,5 +1,7 @@
 """Fits every sample of a batch, without the GIL. One fit is a batch of one."""
 
+import threading
+
 cimport numpy as cnp
 from cpython.exc cimport PyErr_CheckSignals
 from libc.math cimport NAN
@@ -24,6 +26,9 @@ from fastem._core.rows cimport (
 from fastem._core.solver cimport Settings
 
 cnp.import_array()
+
+# Only the main thread hears Ctrl-C. Another is stopped through the Event in `this_thread.stop`.
+this_thread = threading.local()
 
 cdef Chebyshev chebyshev
 set_chebyshev(&chebyshev)
@@ -57,7 +62,6 @@ cdef class Batch:
     cdef readonly cnp.ndarray results
     cdef readonly Py_ssize_t size
     cdef readonly dict traces
-    cdef public bint cancelled
     cdef object error
     cdef tuple columns
     cdef cnp.ndarray given_values
@@ -250,6 +254,11 @@ cdef void feed_tile(Tile* tile, const Reader* reader, const Rows* samples, int s
         start += BLOCK
 
 
+def cancelled():
+    """Whether this thread has been asked to stop."""
+    return hasattr(this_thread, "stop") and this_thread.stop.is_set()
+
+
 cdef bint should_stop(void* owner) noexcept with gil:
     cdef Batch batch = <Batch>owner
     try:
@@ -257,4 +266,4 @@ cdef bint should_stop(void* owner) noexcept with gil:
     except BaseException as error:
         batch.error = error
         return True
-    return batch.cancelled
+    return cancelled()

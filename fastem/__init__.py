@@ -3,9 +3,10 @@
 from fastem import special
 from fastem._errors import ConvergenceError, DataError, FitWarning, NoMLEError
 from fastem._fit import fit
-from fastem._result import Fit, Status, Trace
+from fastem._result import Fit, Trace
 from fastem._sample import Sample
 from fastem._simulation import Study, simulate
+from fastem._table import Status
 
 __version__ = "0.1.0"
 

@@ -22,16 +22,23 @@ def first_position(flags: NDArray[np.bool_]) -> tuple[int, ...]:
     return tuple(int(i) for i in np.unravel_index(np.argmax(flags), flags.shape))
 
 
+def masked_view(data: Any) -> Any:
+    """Return the data as a masked array if it is one, or a list that holds one; else None."""
+    nested = isinstance(data, list | tuple) and data and not np.isscalar(data[0])
+    for part in data if nested else (data,):
+        if isinstance(part, np.ndarray) and hasattr(part, "mask"):
+            return np.ma.asarray(data)
+    return None
+
+
 def as_array(data: Any, name: str) -> NDArray[Any]:
     """Return a plain array in the data's own dtype, with NaN for masked entries."""
     if type(data) is np.ndarray:
         return data
-    holder = data[0] if isinstance(data, list | tuple) and data else data
     try:
-        if isinstance(holder, np.ndarray) and np.ma.isMaskedArray(holder):
-            masked = np.ma.asarray(data)
-            if np.ma.is_masked(masked) and masked.dtype.kind in "biufO":
-                return np.where(masked.mask, np.nan, masked.data)
+        masked = masked_view(data)
+        if masked is not None and masked.mask.any() and masked.dtype.kind in "biufO":
+            return np.where(masked.mask, np.nan, masked.data)
         return np.asarray(data)
     except ValueError as error:
         raise DataError(f"{name} must be a rectangular array of numbers: {error}") from None
@@ -42,7 +49,9 @@ def as_floats(data: Any, name: str) -> Floats:
     array = data if type(data) is np.ndarray else as_array(data, name)
     if array.dtype is _FLOAT64:
         return array
-    if array.dtype.kind in "mM":
+    if array.dtype.kind in "mM" or (
+        array.dtype.kind == "O" and {np.timedelta64, np.datetime64} & set(map(type, array.flat))
+    ):
         raise DataError(
             f"{name} holds dates or durations. Give durations as numbers, for example "
             "`durations / numpy.timedelta64(1, 'D')` for days."
@@ -87,9 +96,14 @@ def as_mask(data: Any, values: Floats, name: str) -> NDArray[np.bool_]:
         wrong = (array != 0) & ~mask & ~(np.isnan(array) & np.isnan(values))
         if wrong.any():
             index = first_position(wrong)
+            flag = np.broadcast_to(array, wrong.shape)[index]
+            remedy = (
+                "Fill in the missing flag, or make that row's value missing too"
+                if np.isnan(flag)
+                else "Turn status codes into a mask with a comparison, such as `status == 0`"
+            )
             raise DataError(
                 f"{name} must be boolean or 0/1, with True or 1 for a censored value, but it is "
-                f"{np.broadcast_to(array, wrong.shape)[index]} at {describe_position(index)}. "
-                "Turn status codes into a mask with a comparison, such as `status == 0`."
+                f"{flag} at {describe_position(index)}. {remedy}."
             )
     return mask

@@ -13,6 +13,8 @@ class DataError(ValueError):
 class NoMLEError(ValueError):
     """The data is valid, but its likelihood has no maximum."""
 
+    cause: str = ""  # a short name for the reason
+
 
 class ConvergenceError(RuntimeError):
     """The iteration ended short of the maximum. `fit` holds the last iterate."""

@@ -6,38 +6,53 @@ import numpy as np
 
 from fastem._arrays import describe_position
 from fastem._errors import ConvergenceError, DataError, NoMLEError
+from fastem._request import ZEROS_SEPARATE
 from fastem._result import Fit
-from fastem._sample import INTERVALS, LIMITS, MASKS, Sample
+from fastem._sample import INTERVALS, LIMITS, MASKS
 
+_CHECK_FLAGS = "It takes at least one observed value; check that True marks the censored rows"
+_CONSTRAIN = "Add data, or hold a parameter with `fixed=`"
 _NO_MAXIMUM = {
-    "all_right_censored": (
-        "every row is right-censored, so ever larger values fit ever better. It takes at least "
-        "one observed value; check that True marks the censored rows, not the observed ones"
-    ),
-    "all_left_censored": (
-        "every row is left-censored, so ever smaller values fit ever better. It takes at least "
-        "one observed value; check that True marks the censored rows, not the observed ones"
-    ),
+    "all_right_censored": f"every row is right-censored, so larger values fit ever better. {_CHECK_FLAGS}",
+    "all_left_censored": f"every row is left-censored, so smaller values fit ever better. {_CHECK_FLAGS}",
     "common_point": (
         "one value agrees with every row (all values are equal, say, or the only failure is the "
-        "largest value), so the data shows no spread. Add data, or hold a parameter with `fixed=`"
+        f"largest value), so the data shows no spread. {_CONSTRAIN}"
     ),
     "no_trend": (
         "all rows are left- or right-censored, and the left-censored ones do not have the later "
-        "limits on average, so an ever flatter distribution fits ever better. Add data, or hold "
-        "a parameter with `fixed=`"
+        f"limits on average, so a flatter distribution fits ever better. {_CONSTRAIN}"
+    ),
+    "ever_wider": (
+        "around the fixed parameter, a wider distribution fits these censored rows ever better. "
+        "Check the fixed value, or add observed values"
+    ),
+    "ever_narrower": (
+        "the fixed parameter agrees with every row, so a narrower distribution fits ever better. "
+        "Check the fixed value, or add data"
+    ),
+    "runs_away": (
+        "it keeps rising towards an edge of the parameter space, as it can under truncation or "
+        f"with a free location. {_CONSTRAIN}, or try another family"
+    ),
+    "location_runs_away": (
+        "it keeps rising as the location runs to -inf, since the data is less skewed to the right "
+        "than any member of the family. Give a known `loc`, or try another family"
+    ),
+    "only_zeros": "nothing is known of the positive values, since there are only zeros",
+    "flat": (
+        "a whole range of values fits every row with a probability that rounds to 1. "
+        "Check the fixed value, or add data"
     ),
     "out_of_range": (
-        "the best parameters lie outside the range of floating-point numbers. Change the data's "
-        "units, or hold a parameter with `fixed=`"
+        "the best parameters lie outside the range of floating-point numbers. Check any fixed "
+        "value, and the data's units and outliers"
     ),
 }
 
 
-def explain(fit: Fit, cause: str, index: tuple[int, ...]) -> Exception:
-    """Return the error for a cause. `index` is that of the offending row, if there is one."""
-    if cause in _NO_MAXIMUM:
-        return NoMLEError(f"The {fit.family} likelihood has no maximum: {_NO_MAXIMUM[cause]}.")
+def explain(fit: Fit, cause: str, index: tuple[int, ...], number: int) -> Exception:
+    """Return the error for a cause in sample `number`. `index` is the offending row's, if any."""
     if cause == "empty":
         return DataError("The sample is empty: it has no rows, or only missing or weightless ones.")
     if cause == "missing_row":
@@ -46,52 +61,93 @@ def explain(fit: Fit, cause: str, index: tuple[int, ...]) -> Exception:
             "Pass nan_policy='omit' to leave such rows out."
         )
     if cause == "bad_row":
-        return DataError(f"The row at {describe_position(index)} {_fault(fit, index)}.")
-    if cause == "out_of_iterations":
-        problem = "reached max_iter short of the maximum. Raise max_iter, or use method='auto'"
-    else:
-        problem = "found no way uphill. Try another `start`, or none, with method='auto'"
-    return ConvergenceError(f"The {fit.family} fit {problem}.", fit)
+        return DataError(f"{fit.sample._name_row(index)} {_fault(fit, index, number)}.")
+    if cause in ("out_of_iterations", "stalled"):
+        problem = "found no way uphill" if cause == "stalled" else "reached max_iter"
+        remedies = ["a larger max_iter"] * (cause == "out_of_iterations")
+        remedies += ["method='auto'"] * fit._request.plain_em
+        remedies += ["another start"] * (fit._request.known != fit._request.fixed)
+        advice = f" Try {' or '.join(remedies)}." if remedies else ""
+        return ConvergenceError(
+            f"The {fit.family} fit {problem} short of the maximum.{advice}", fit
+        )
+    within = " that can be computed" if cause in ("flat", "out_of_range") else ""
+    error = NoMLEError(f"The {fit.family} likelihood has no maximum{within}: {_NO_MAXIMUM[cause]}.")
+    error.cause = cause
+    return error
 
 
-def _row(sample: Sample, index: tuple[int, ...]) -> list[float | None]:
-    return [
+def _fault(fit: Fit, index: tuple[int, ...], number: int) -> str:
+    """Say what is wrong with a row that the kernel refused."""
+    sample = fit.sample
+    value, upper, right, left, weight, below, above = (
         None if column is None else float(np.broadcast_to(column, sample.shape)[index])
         for column in sample._columns
-    ]
-
-
-def _fault(fit: Fit, index: tuple[int, ...]) -> str:
-    """Say what is wrong with a row that the kernel refused."""
-    value, upper, right, left, weight = _row(fit.sample, index)
+    )
     assert value is not None
-    encoding = fit.sample._encoding
     if weight is not None and not 0 <= weight <= 1e200:
         return f"has weight {weight}; weights are frequencies, from 0 to 1e200"
-    left_censored = encoding == MASKS and bool(left)
-    if left_censored and right:
-        return "is marked both left- and right-censored; use Sample.from_intervals for intervals"
-    if encoding == LIMITS:
-        if any(limit is not None and math.isnan(limit) for limit in (left, right)):
-            return "has a NaN limit; a row with no limit takes -inf on the left, inf on the right"
+    for limit in (below, above, *((left, right) if sample._encoding == LIMITS else ())):
+        if limit is not None and math.isnan(limit):
+            return "has a NaN limit; a row with no limit takes -inf below, and inf above"
+    kind = "exact"
+    if sample._encoding == MASKS:
+        if left and right:
+            return "is marked both left- and right-censored; for intervals use from_intervals"
+        kind = "left" if left else "right" if right else "exact"
+    elif sample._encoding == LIMITS:
         if left is not None and right is not None and left >= right:
             return f"has its left limit, {left}, at or above its right limit, {right}"
         if right is not None and value >= right:
-            value = right
+            value, kind = right, "right"
         elif left is not None and value <= left:
-            value, left_censored = left, True
-    if encoding == INTERVALS and upper is not None and value != upper:
+            value, kind = left, "left"
+    elif sample._encoding == INTERVALS and upper is not None and value != upper:
         if value > upper:
             return f"has its lower end, {value}, above its upper end, {upper}"
-        if not value > -math.inf:
-            value, left_censored = upper, True
-    if math.isinf(value):
-        return f"is {value}; values must be finite, and one beyond a limit is censored there"
-    if value < 0:
-        return f"is negative ({value}), but the {fit.family} distribution is positive"
-    if left_censored:
-        return f"is left-censored at 0, which has no probability under the {fit.family}"
-    return (
-        f"is exactly 0, but the {fit.family} distribution is positive. If it stands for a value "
-        "below a detection limit, say so with Sample.from_limits(values, left=limit)"
+        kind = "interval" if upper < math.inf else "right"
+        if not value > -math.inf or (value == 0 and fit._family.support == "positive"):
+            value, kind = upper, "left"
+    loc = (
+        0.0
+        if fit._request.fit_location
+        else float(np.broadcast_to(fit._loc, fit._shape).flat[number])
     )
+    fault = _outside_support(fit, kind, value, upper, loc)
+    if fault is not None:
+        return fault
+    window = -math.inf if below is None else below, math.inf if above is None else above
+    return (
+        f"({value}) cannot have been seen through its truncation window ({window[0]}, {window[1]}]"
+    )
+
+
+def _outside_support(
+    fit: Fit, kind: str, value: float, upper: float | None, loc: float
+) -> str | None:
+    name, support = fit.family, fit._family.support
+    stands = {"exact": "is", "interval": "has lower end"}.get(kind, f"is {kind}-censored at")
+    if math.isinf(value):
+        return f"{stands} {value}; values and limits must be finite"
+    if kind == "left" and fit._request.zeros == ZEROS_SEPARATE:
+        return "is left-censored, so it may or may not be a zero; zeros='separate' cannot take it"
+    if support == "real" or fit._request.fit_location:
+        return None
+    if loc:
+        return f"{stands} {value}, which is not above loc={loc}" if value <= loc else None
+    if value < 0:
+        return f"{stands} {value}, but the {name} distribution has no negative values"
+    if support == "counts":
+        if kind == "exact" and not (value.is_integer() and value <= 2**53):
+            return f"is {value}, but a count is a whole number, at most 2**53"
+        if kind == "interval" and upper is not None and math.floor(value) == math.floor(upper):
+            return f"is the interval ({value}, {upper}], which holds no whole number"
+    elif value == 0 and kind == "left":
+        return f"is left-censored at 0, which has no probability under the {name}"
+    elif value == 0 and kind == "exact":
+        return (
+            f"is exactly 0, but the {name} distribution is positive. If zeros stand for values "
+            "below a detection limit, use Sample.from_limits(values, left=limit); if they are "
+            "true zeros, pass zeros='separate'"
+        )
+    return None

@@ -1,6 +1,5 @@
 """`fastem.fit`: checks the request, runs the kernel, and reports what failed."""
 
-import sys
 import warnings
 from collections.abc import Mapping
 from typing import Any, Literal
@@ -9,18 +8,17 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 from numpy.typing import ArrayLike
 
-from fastem._arrays import Floats
 from fastem._core import fitting
 from fastem._errors import DataError, FitWarning
 from fastem._explain import explain
 from fastem._families import Family, get_family
+from fastem._groups import Groups, find_groups
 from fastem._report import count_statuses
+from fastem._request import MAX_ITER, Request, make_request
 from fastem._result import Fit
 from fastem._sample import INTERVALS, Sample, as_sample
 from fastem._threads import Failure, positive_integer, run_batch
-
-DEFAULT_TOL = 1e-10
-MAX_ITER = {"auto": 1_000, "em": 100_000}
+from fastem._zeros import as_zero_fraction
 
 
 def fit(
@@ -28,9 +26,12 @@ def fit(
     family: str = "gamma",
     *,
     axis: int | None = None,
+    groups: ArrayLike | None = None,
     method: Literal["auto", "em"] = "auto",
     fixed: Mapping[str, ArrayLike] | None = None,
     start: Mapping[str, ArrayLike] | None = None,
+    loc: ArrayLike | Literal["fit"] = 0.0,
+    zeros: Literal["raise", "separate"] = "raise",
     nan_policy: Literal["raise", "omit"] = "raise",
     tol: float | None = None,
     max_iter: int | None = None,
@@ -43,15 +44,25 @@ def fit(
     ----------
     data : Sample, array_like or scipy.stats.CensoredData
     family : str
-        "gamma", with parameters `shape` and `scale`.
+        "gamma", "weibull" or "loglogistic" (with parameters `shape` and `scale`); "normal" or
+        "lognormal" (`mu`, `sigma`); "exponential" (`scale`); or "poisson" (`mean`).
     axis : int, optional
         The axis that holds each sample; the other axes are the batch. Required for data of two
         or more dimensions.
+    groups : array_like, optional
+        A label for each row of 1-D data, which makes a batch with a sample for each label, in
+        the sorted order of ``fit.groups``.
     method : {"auto", "em"}
-        "auto" is EM accelerated by Newton steps. "em" is the plain iteration, which heads for
-        the same maximum but can need very many steps under heavy censoring.
+        "auto" takes safeguarded Newton steps, with EM steps where they help. "em" is the plain
+        iteration, for all but the Weibull and log-logistic. It heads for the same maximum, but
+        can need very many steps under heavy censoring.
     fixed, start : dict, optional
         Values by parameter name, to hold or to start from. They broadcast over the batch.
+    loc : array_like or "fit"
+        A known shift of a positive family; "fit" adds it as the parameter `loc`.
+    zeros : {"raise", "separate"}
+        What exact zeros are to a positive family: an error, or a point mass, which adds the
+        parameter `zero_fraction`.
     nan_policy : {"raise", "omit"}
         What to do with missing rows.
     tol : float, optional
@@ -85,102 +96,91 @@ def fit(
     """
     sample = data if type(data) is Sample else as_sample(data)
     model = get_family(family)
-    if method != "auto":
-        model.check_method(method)
-    if nan_policy not in ("raise", "omit"):
-        raise ValueError(f"nan_policy must be 'raise' or 'omit', not {nan_policy!r}.")
-    if tol is None:
-        tol = DEFAULT_TOL
-    elif not 0 < tol < 1:
-        raise ValueError(f"tol must lie between 0 and 1, not {tol!r}.")
-    if max_iter is None:
-        max_iter = MAX_ITER[method]
-    else:
-        max_iter = min(positive_integer(max_iter, "max_iter"), sys.maxsize)
     if workers is not None:
         workers = positive_integer(workers, "workers")
-
-    values = sample._columns[0]
+    columns = sample._columns
+    values, ragged = columns[0], None
     shape: tuple[int, ...] = ()
     if axis is not None:
         axis = normalize_axis_index(axis, values.ndim)
         shape = values.shape[:axis] + values.shape[axis + 1 :]
-    elif values.ndim == 1:
+    elif values.ndim == 1 or groups is not None:
         axis = 0
     else:
         raise DataError(
             f"The data has shape {values.shape}. Say with `axis=` which axis holds each sample, "
             "or flatten the data to fit it as one."
         )
+    if groups is not None:
+        ragged = find_groups(groups, values.shape, nan_policy == "omit")
+        shape = ragged.labels.shape
 
-    held, known, given = 0, 0, None
-    if fixed is not None or start is not None:
-        held, known, given = _given(model, shape, fixed, start)
-    batch = fitting.Batch(
-        model.code, sample._encoding, sample._columns, axis, method == "em", tol, max_iter,
-        nan_policy == "omit", trace, held, known, given,
-    )  # fmt: skip
+    request = make_request(
+        model, shape, method, fixed, start, loc, zeros, nan_policy, tol, max_iter, trace
+    )
+    zero_fraction = None
+    if zeros == "separate":
+        if columns[-2] is not None or columns[-1] is not None:
+            raise DataError("zeros='separate' cannot be combined with truncation.")
+        if fixed is not None and "zero_fraction" in fixed:
+            zero_fraction = as_zero_fraction(fixed["zero_fraction"], shape)
+
+    if ragged is None:
+        batch = fitting.Batch(sample._encoding, columns, axis, None, request)
+    else:
+        batch = fitting.Batch(sample._encoding, ragged.arrange(columns), 0, ragged.offsets, request)
     if shape:
-        seconds = batch.size * 1e-6 + values.size * (
-            5e-8 if sample._encoding == INTERVALS else 1e-9
-        )
-        failure = run_batch(batch, workers, seconds * (10 if method == "em" else 1))
+        failure = run_batch(batch, workers, _seconds(sample, batch.size, request))
     else:
         failure = batch.run(0, 1)
-    result = Fit(model, sample, shape, held, batch.results, batch.traces)
+    labels = None if ragged is None else ragged.labels
+    result = Fit(model, sample, request, shape, batch.results, batch.traces, labels, zero_fraction)
     if failure is not None:
-        _report_failure(result, shape, axis, failure)
+        _report_failure(result, axis, ragged, failure)
+    return result
+
+
+def fit_as_requested(sample: Sample, family: Family, request: Request) -> Fit:
+    """Fit one 1-D sample, for a caller that has checked its own arguments."""
+    batch = fitting.Batch(sample._encoding, sample._columns, 0, None, request)
+    failure = batch.run(0, 1)
+    result = Fit(family, sample, request, (), batch.results)
+    if failure is not None:
+        _report_failure(result, 0, None, failure)
     return result
 
 
 def fit_each_row(sample: Sample, family: Family, method: str) -> Fit:
     """Fit the rows of a 2-D sample on this thread. Failures show only in the status."""
-    batch = fitting.Batch(
-        family.code, sample._encoding, sample._columns, 1, method == "em", DEFAULT_TOL,
-        MAX_ITER[method], True, False, 0, 0, None,
-    )  # fmt: skip
+    request = Request(family.code, method == "em", max_iter=MAX_ITER[method], omit_missing=True)
+    batch = fitting.Batch(sample._encoding, sample._columns, 1, None, request)
     batch.run(0, batch.size)
-    return Fit(family, sample, (batch.size,), 0, batch.results, None)
+    return Fit(family, sample, request, (batch.size,), batch.results)
 
 
-def _given(
-    family: Family,
-    shape: tuple[int, ...],
-    fixed: Mapping[str, ArrayLike] | None,
-    start: Mapping[str, ArrayLike] | None,
-) -> tuple[int, int, Floats]:
-    """Return the bits of the fixed parameters, those of all given ones, and their values."""
-    names = family.parameters
-    values = np.empty((*shape, len(names)))
-    bits = {"start": 0, "fixed": 0}
-    for option, mapping in (("start", start), ("fixed", fixed)):  # so that fixed prevails
-        if mapping is None:
-            continue
-        if not hasattr(mapping, "items"):
-            raise TypeError(f"{option} must be a dict with keys among {names}.")
-        for name, value in mapping.items():
-            array = family.as_parameter(option, name, value)
-            try:
-                values[..., names.index(name)] = array
-            except ValueError:
-                raise ValueError(
-                    f"{option}[{name!r}] has shape {array.shape}, but the batch has shape {shape}."
-                ) from None
-            bits[option] |= 1 << names.index(name)
-    return bits["fixed"], bits["fixed"] | bits["start"], values
+def _seconds(sample: Sample, size: int, request: Request) -> float:
+    """A rough guess at the time that a batch takes on one thread."""
+    per_row = 5e-8 if sample._encoding == INTERVALS else 2e-9
+    seconds = size * 1e-6 + sample._columns[0].size * per_row
+    return seconds * (10 if request.plain_em else 1) * (50 if request.fit_location else 1)
 
 
-def _report_failure(result: Fit, shape: tuple[int, ...], axis: int, failure: Failure) -> None:
+def _report_failure(result: Fit, axis: int, ragged: Groups | None, failure: Failure) -> None:
     number, row, cause = failure
-    where = tuple(int(i) for i in np.unravel_index(number, shape))
-    error = explain(result, cause, (*where[:axis], row, *where[axis:]))
-    if not shape or cause == "missing_row":
+    where = tuple(int(i) for i in np.unravel_index(number, result._shape))
+    if ragged is None:
+        index = (*where[:axis], row, *where[axis:])
+        name = f"sample {where[0] if len(where) == 1 else where}"
+    else:
+        index = (ragged.position(number, max(row, 0)),)
+        name = f"group {ragged.labels[number]}"
+    error = explain(result, cause, index, number)
+    if not where or cause == "missing_row":
         raise error
     failed = np.count_nonzero(~result.converged)
     warnings.warn(
         f"{failed:,} of {result.converged.size:,} samples could not be fitted and have NaN "
-        f"estimates ({count_statuses(result)}); see fit.status. The first is sample "
-        f"{where[0] if len(where) == 1 else where}. {error}",
+        f"estimates ({count_statuses(result)}); see fit.status. The first is {name}. {error}",
         FitWarning,
         stacklevel=3,
     )

@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from fastem._table import Status
+
 if TYPE_CHECKING:
     from fastem._result import Fit
 
@@ -27,8 +29,6 @@ def report(fit: "Fit") -> str:
 
 def count_statuses(fit: "Fit") -> str:
     """Such as "98 CONVERGED, 2 NO_MLE"."""
-    from fastem._result import Status
-
     counts = np.bincount(fit.status.ravel())
     return ", ".join(f"{n:,} {Status(code).name}" for code, n in enumerate(counts) if n)
 

@@ -1,33 +1,18 @@
 """The result of a fit."""
 
 from dataclasses import dataclass
-from enum import IntEnum
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fastem._arrays import Floats
 from fastem._families import Family
 from fastem._report import report
+from fastem._request import ZEROS_SEPARATE, Request
 from fastem._sample import Sample
-
-KINDS = ("exact", "right", "left", "interval")
-
-# The rows of the kernel's results, as in src_pyx/fastem/_core/fitting.pyx.
-# The parameters are followed by their standard errors, and those by their correlations.
-STATUS, N_ITER, PASSES, LOGLIK, COUNTS = range(5)
-PARAMS = COUNTS + len(KINDS)
-
-
-class Status(IntEnum):
-    """How the fit of a sample ended."""
-
-    CONVERGED = 0
-    BOUNDARY = 1
-    """A valid estimate on the edge of the parameter space."""
-    NO_MLE = 2
-    INVALID_DATA = 3
-    NOT_CONVERGED = 4
+from fastem._table import COUNTS, KINDS, LOGLIK, N_ITER, PARAMS, STATUS, Status
+from fastem._zeros import binomial_loglik, with_zero_fraction
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,23 +32,41 @@ class Fit:
     Its numbers are floats for one sample, and arrays of the batch's shape for a batch.
     """
 
-    __slots__ = ("_family", "_fixed", "_results", "_sample", "_shape", "_traces")
+    __slots__ = (
+        "_family",
+        "_fixed",
+        "_groups",
+        "_names",
+        "_request",
+        "_results",
+        "_sample",
+        "_shape",
+        "_traces",
+    )
 
     def __init__(
         self,
         family: Family,
         sample: Sample,
+        request: Request,
         shape: tuple[int, ...],
-        fixed: int,
         results: Floats,
-        traces: dict[int, bytes] | None,
+        traces: dict[int, bytes] | None = None,
+        groups: NDArray[Any] | None = None,
+        fixed_zero_fraction: Floats | None = None,
     ) -> None:
-        self._family = family
-        self._sample = sample
-        self._shape = shape
+        names, fixed = family.parameters, request.fixed
+        if request.fit_location:
+            names += ("loc",)
+        if request.zeros == ZEROS_SEPARATE:
+            results = with_zero_fraction(results, len(names), fixed_zero_fraction)
+            fixed |= (fixed_zero_fraction is not None) << len(names)
+            names += ("zero_fraction",)
+        self._family, self._sample, self._request = family, sample, request
+        self._names = names
         self._fixed = fixed  # bit j is set if parameter j is fixed
-        self._results = results
-        self._traces = traces
+        self._shape, self._groups = shape, groups
+        self._results, self._traces = results, traces
 
     def _row(self, row: int) -> Any:
         if not self._shape:
@@ -91,25 +94,29 @@ class Fit:
         return self._sample
 
     @property
+    def groups(self) -> NDArray[Any] | None:
+        """The sorted labels of the samples, if the fit was made with ``groups=``."""
+        return None if self._groups is None else self._groups.copy()
+
+    @property
     def fixed(self) -> tuple[str, ...]:
         """The names of the parameters that were held fixed."""
-        return tuple(name for j, name in enumerate(self._family.parameters) if self._fixed >> j & 1)
+        return tuple(name for j, name in enumerate(self._names) if self._fixed >> j & 1)
 
     @property
     def params(self) -> dict[str, Any]:
         """The estimates, by name."""
-        return self._rows(PARAMS, self._family.parameters)
+        return self._rows(PARAMS, self._names)
 
     @property
     def se(self) -> dict[str, Any]:
         """Standard errors from the observed information, by name; 0 for a fixed parameter."""
-        names = self._family.parameters
-        return self._rows(PARAMS + len(names), names)
+        return self._rows(PARAMS + len(self._names), self._names)
 
     @property
     def cov(self) -> Floats:
         """The covariance of the estimates, with shape (batch..., p, p)."""
-        p = len(self._family.parameters)
+        p = len(self._names)
         se = self._results[PARAMS + p : PARAMS + 2 * p].T
         correlation = self._results[PARAMS + 2 * p :].T.reshape(-1, p, p)
         with np.errstate(over="ignore", invalid="ignore"):
@@ -135,7 +142,7 @@ class Fit:
 
     @property
     def _n_free(self) -> int:
-        return len(self._family.parameters) - self._fixed.bit_count()
+        return len(self._names) - self._fixed.bit_count()
 
     @property
     def counts(self) -> dict[str, Any]:
@@ -173,13 +180,30 @@ class Fit:
         table = np.full((len(names) + 1, len(paths), longest), np.nan)
         for sample, path in paths.items():
             table[:, sample, : path.shape[1]] = path
-        *params, loglik = table.reshape(len(names) + 1, *self._shape, longest)
-        return Trace(dict(zip(names, params, strict=True)), loglik)
+        *params, loglik = table
+        for j in range(len(names), len(self._names)):  # these are not iterated
+            params.append(self._results[PARAMS + j, :, None] + 0 * params[0])
+        if "zero_fraction" in self._names:
+            loglik += binomial_loglik(self._results, self._results[PARAMS + len(params) - 1])[
+                :, None
+            ]
+        shape = *self._shape, longest
+        return Trace(
+            {name: path.reshape(shape) for name, path in zip(self._names, params, strict=True)},
+            loglik.reshape(shape),
+        )
+
+    @property
+    def _loc(self) -> Any:
+        if self._request.fit_location:
+            return self.params["loc"]
+        return 0.0 if self._request.values is None else self._request.values[..., -1][()]
 
     @property
     def dist(self) -> Any:
-        """The frozen SciPy distribution, with array parameters for a batch."""
-        return self._family.freeze(*self.params.values())
+        """The frozen SciPy distribution, of the positive part if zeros are separate."""
+        params = self._rows(PARAMS, self._family.parameters).values()
+        return self._family.freeze(*params, **({"loc": self._loc} if np.any(self._loc) else {}))
 
     def __repr__(self) -> str:
         return report(self)

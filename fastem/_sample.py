@@ -6,7 +6,15 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from fastem._arrays import Floats, as_array, as_column, as_floats, as_mask, check_broadcast
+from fastem._arrays import (
+    Floats,
+    as_array,
+    as_column,
+    as_floats,
+    as_mask,
+    check_broadcast,
+    describe_position,
+)
 
 # How the columns encode the censoring, as in src_pyx/fastem/_core/rows.pxd.
 MASKS, LIMITS, INTERVALS = range(3)
@@ -27,6 +35,9 @@ class Sample:
         True where the true value is above `values`, or at most `values`.
     weights : array_like, optional
         Frequencies. They may be fractional, and zero drops the row.
+    truncated_below, truncated_above : array_like, optional
+        The row was seen only because its value is above the first, and at most the second.
+        A row that is not truncated has -inf or inf.
 
     Examples
     --------
@@ -37,7 +48,8 @@ class Sample:
 
     __slots__ = ("_columns", "_encoding")
 
-    # Values or lower ends, upper ends, right marks, left marks and weights; None if absent.
+    # Values or lower ends, upper ends, right marks, left marks, weights and the two
+    # truncation points; None if absent.
     _columns: tuple[Floats, *tuple[NDArray[Any] | None, ...]]
     _encoding: int
 
@@ -48,11 +60,13 @@ class Sample:
         right_censored: ArrayLike | None = None,
         left_censored: ArrayLike | None = None,
         weights: ArrayLike | None = None,
+        truncated_below: ArrayLike | None = None,
+        truncated_above: ArrayLike | None = None,
     ) -> None:
         x = as_floats(values, "values")
         right = None if right_censored is None else as_mask(right_censored, x, "right_censored")
         left = None if left_censored is None else as_mask(left_censored, x, "left_censored")
-        self._set(MASKS, x, None, right, left, weights)
+        self._set(MASKS, x, None, right, left, weights, truncated_below, truncated_above)
 
     @classmethod
     def from_limits(
@@ -62,6 +76,8 @@ class Sample:
         left: ArrayLike | None = None,
         right: ArrayLike | None = None,
         weights: ArrayLike | None = None,
+        truncated_below: ArrayLike | None = None,
+        truncated_above: ArrayLike | None = None,
     ) -> Self:
         """Describe data whose values at or beyond a limit are censored at that limit.
 
@@ -70,7 +86,7 @@ class Sample:
         values : array_like
         left, right : array_like, optional
             One limit, or one for each row. A row with no limit has -inf or inf.
-        weights : array_like, optional
+        weights, truncated_below, truncated_above : array_like, optional
 
         Examples
         --------
@@ -90,12 +106,18 @@ class Sample:
                     with np.errstate(over="ignore"):
                         np.copyto(x, limit, where=raw == limit.astype(raw.dtype))
         sample = cls.__new__(cls)
-        sample._set(LIMITS, x, None, high, low, weights)
+        sample._set(LIMITS, x, None, high, low, weights, truncated_below, truncated_above)
         return sample
 
     @classmethod
     def from_intervals(
-        cls, lower: ArrayLike, upper: ArrayLike, *, weights: ArrayLike | None = None
+        cls,
+        lower: ArrayLike,
+        upper: ArrayLike,
+        *,
+        weights: ArrayLike | None = None,
+        truncated_below: ArrayLike | None = None,
+        truncated_above: ArrayLike | None = None,
     ) -> Self:
         """Describe data whose values lie in the intervals (lower, upper].
 
@@ -115,7 +137,7 @@ class Sample:
             low = np.broadcast_to(low, high.shape)
         check_broadcast(high, low.shape, "upper")
         sample = cls.__new__(cls)
-        sample._set(INTERVALS, low, high, None, None, weights)
+        sample._set(INTERVALS, low, high, None, None, weights, truncated_below, truncated_above)
         return sample
 
     def _set(
@@ -126,6 +148,8 @@ class Sample:
         right: NDArray[Any] | None,
         left: NDArray[Any] | None,
         weights: ArrayLike | None,
+        below: ArrayLike | None,
+        above: ArrayLike | None,
     ) -> None:
         self._encoding = encoding
         self._columns = (
@@ -134,12 +158,17 @@ class Sample:
             right,
             left,
             None if weights is None else as_column(weights, values.shape, "weights"),
+            None if below is None else as_column(below, values.shape, "truncated_below"),
+            None if above is None else as_column(above, values.shape, "truncated_above"),
         )
 
     @property
     def shape(self) -> tuple[int, ...]:
         """The shape of the values."""
         return self._columns[0].shape
+
+    def _name_row(self, index: tuple[int, ...]) -> str:
+        return f"The row at {describe_position(index)}"
 
     def __repr__(self) -> str:
         return f"<fastem.Sample of shape {self.shape}>"
@@ -155,9 +184,25 @@ def as_sample(data: Any) -> Sample:
     return Sample(data)
 
 
+class _Regrouped(Sample):
+    """The rows of a `CensoredData`, which keeps them by kind and has forgotten their order."""
+
+    __slots__ = ()
+
+    def _name_row(self, index: tuple[int, ...]) -> str:
+        return "A row of the CensoredData"
+
+
 def _from_censored_data(data: Any) -> Sample:
     """The one place that reads SciPy's private arrays; the class has no public reader."""
     exact, left, right, intervals = data._uncensored, data._left, data._right, data._interval
-    lower = np.concatenate((exact, np.full(len(left), -np.inf), right, intervals[:, 0]))
-    upper = np.concatenate((exact, left, np.full(len(right), np.inf), intervals[:, 1]))
-    return Sample.from_intervals(lower, upper)
+    if len(intervals):
+        lower = np.concatenate((exact, np.full(len(left), -np.inf), right, intervals[:, 0]))
+        upper = np.concatenate((exact, left, np.full(len(right), np.inf), intervals[:, 1]))
+        return _Regrouped.from_intervals(lower, upper)
+    sizes = len(exact), len(left), len(right)
+    return _Regrouped(
+        np.concatenate((exact, left, right)),
+        left_censored=np.array([False, True, False]).repeat(sizes) if len(left) else None,
+        right_censored=np.array([False, False, True]).repeat(sizes) if len(right) else None,
+    )

@@ -10,6 +10,7 @@ import scipy.stats
 from numpy.testing import assert_allclose
 
 from fastem import Sample
+from fastem._table import PASSES
 
 DATA = Path(__file__).parent / "data"
 SHARED = Path(__file__).parents[2] / "shared" / "data"  # real data sets, where present
@@ -90,6 +91,4 @@ def assert_identical(actual, expected):
 
 def passes(fit):
     """How many times the kernel read the data through."""
-    from fastem._result import PASSES
-
     return fit._row(PASSES)

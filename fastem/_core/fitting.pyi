@@ -4,6 +4,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from fastem._request import Request
+
 this_thread: threading.local
 
 def cancelled() -> bool: ...
@@ -14,17 +16,10 @@ class Batch:
     traces: dict[int, bytes] | None
     def __init__(
         self,
-        family: int,
         encoding: int,
         columns: tuple[NDArray[Any] | None, ...],
         axis: int,
-        plain_em: bool,
-        tol: float,
-        max_iter: int,
-        omit_missing: bool,
-        trace: bool,
-        fixed: int,
-        known: int,
-        given_values: NDArray[np.float64] | None,
+        offsets: NDArray[np.intp] | None,
+        request: Request,
     ) -> None: ...
     def run(self, start: int, stop: int) -> tuple[int, int, str] | None: ...

@@ -9,10 +9,10 @@ import numpy as np
 
 from fastem._arrays import Floats
 from fastem._report import table
-from fastem._result import Status
 from fastem._sample import Sample
 from fastem._simulation.design import Block, Design, block_size
 from fastem._simulation.work import Outcome
+from fastem._table import Status
 
 
 def _summarise(estimates: Floats, truth: float, count: int) -> dict[str, float]:

@@ -10,8 +10,8 @@ from fastem._arrays import Floats
 from fastem._core import fitting
 from fastem._families import is_positive
 from fastem._fit import fit_each_row
-from fastem._result import Status
 from fastem._simulation.design import Block, Design, block_size
+from fastem._table import Status
 
 _Z_95 = 1.959963984540054
 

@@ -60,12 +60,12 @@ cdef inline double gauss_node(int node) noexcept nogil:
     return 0.5 + offset if node & 1 else 0.5 - offset
 
 
-cdef inline void add_narrow_interval(
+cdef inline double add_narrow_interval(
     int n_params, const double* terms, double width, double weight, double* jet,
 ) noexcept nogil:
-    """Add the log of an integral, from the log density's terms at its Gauss nodes."""
+    """Add the log of an integral, from the log density's terms at its Gauss nodes; return it."""
     cdef double share[GAUSS_NODES]
-    cdef double total = 0.0, mean_j, mean_k, moment
+    cdef double total = 0.0, value, mean_j, mean_k, moment
     cdef const double* by_j
     cdef const double* by_k
     cdef int node, r, j, k
@@ -73,7 +73,8 @@ cdef inline void add_narrow_interval(
         share[node] = (exp(terms[node] - terms[0])
                        * (0.32607257743127305 if node < 2 else 0.17392742256872692))
         total += share[node]
-    jet[0] += weight * (terms[0] + log(total * width))
+    value = terms[0] + log(total * width)
+    jet[0] += weight * value
     for node in range(GAUSS_NODES):
         share[node] /= total
     for j in range(n_params):
@@ -88,6 +89,7 @@ cdef inline void add_narrow_interval(
             for node in range(GAUSS_NODES):
                 moment += share[node] * (by_j[node] - mean_j) * (by_k[node] - mean_k)
             jet[r] += weight * moment
+    return value
 
 
 cdef inline double average(const double* share, const double* f) noexcept nogil:

@@ -5,25 +5,33 @@ import threading
 cimport numpy as cnp
 from cpython.exc cimport PyErr_CheckSignals
 from libc.math cimport NAN
-from libc.stdlib cimport calloc, free
+from libc.stdlib cimport free, malloc
 from libc.string cimport memset
 
-from fastem._core.condense cimport (
-    TALLY_FEW, Condenser, Reader, begin, feed, release_condenser,
-)
+from fastem._core.chebyshev cimport Chebyshev, set_chebyshev
+from fastem._core.condense cimport TALLY_FEW, Condenser, begin, feed, release_condenser
 from fastem._core.estimate cimport (
-    BOUNDARY, INTERRUPTED, MISSING_DATA, NO_MEMORY, NO_MLE, Estimate, Fitter, fit_sample,
+    BOUNDARY, INTERRUPTED, MAX_REPORTED, MISSING_DATA, NO_MEMORY, NO_MLE, Estimate, Fitter,
+    fit_sample,
 )
+from fastem._core.exponential cimport exponential_family
 from fastem._core.family cimport Family, Given
+from fastem._core.frame cimport POSITIVE, REAL
 from fastem._core.gamma cimport gamma_family
 from fastem._core.layout cimport PITCH, TILE, Layout, copy_tile, is_interleaved, locate
-from fastem._core.memory cimport release
-from fastem._core.panels cimport Chebyshev, set_chebyshev
+from fastem._core.location cimport fit_with_location
+from fastem._core.location_scale cimport Standard
+from fastem._core.loglogistic cimport loglogistic_family
+from fastem._core.memory cimport Buffer, release
+from fastem._core.normal cimport normal_family
+from fastem._core.poisson cimport poisson_family
 from fastem._core.pulse cimport Pulse
+from fastem._core.reader cimport Reader, Zeros
 from fastem._core.rows cimport (
     BLOCK, COLUMNS, KINDS, LEFT_MARKS, MASKS, RIGHT_MARKS, Column, Encoding, Rows,
 )
 from fastem._core.solver cimport Settings
+from fastem._core.weibull cimport weibull_family
 
 cnp.import_array()
 
@@ -34,16 +42,24 @@ cdef Chebyshev chebyshev
 set_chebyshev(&chebyshev)
 
 cdef enum:
-    FAMILIES = 1
+    FAMILIES = 7
 
+cdef Standard extreme, logistic, normal
 cdef Family families[FAMILIES]  # in the order of fastem/_families.py
 families[0] = gamma_family()
+families[1] = weibull_family(&extreme)
+families[2] = loglogistic_family(&logistic)
+families[3] = normal_family(&normal, REAL)
+families[4] = normal_family(&normal, POSITIVE)
+families[5] = exponential_family()
+families[6] = poisson_family()
 
 cdef enum Field:  # the rows of `Batch.results`, as fastem/_result.py reads them
     STATUS
     N_ITER
     PASSES
     LOGLIK
+    ZEROS
     COUNTS
     PARAMS = COUNTS + <int>KINDS  # then the standard errors, then the correlations
 
@@ -64,30 +80,37 @@ cdef class Batch:
     cdef readonly dict traces
     cdef object error
     cdef tuple columns
-    cdef cnp.ndarray given_values
-    cdef const Family* family
+    cdef cnp.ndarray given_values, offsets
+    cdef Reader reader
     cdef Layout layout
     cdef Settings settings
     cdef Given given
     cdef Py_ssize_t given_stride
-    cdef bint omit_missing
+    cdef bint fit_location, is_single
+    cdef int n_reported
     cdef double* out
 
-    def __cinit__(
-        self, int family, int encoding, tuple columns not None, int axis, bint plain_em,
-        double tol, Py_ssize_t max_iter, bint omit_missing, bint trace, int fixed, int known,
-        cnp.ndarray given_values,
-    ):
+    def __cinit__(self, int encoding, tuple columns not None, int axis, offsets, request):
+        """`request` is a fastem._request.Request."""
         cdef cnp.npy_intp[2] shape
+        cdef int family, zeros, fixed, known
+        (family, self.settings.plain_em, self.settings.tol, self.settings.max_iter,
+         self.reader.omit_missing, trace, zeros, self.fit_location, fixed, known, values,
+         ) = request
         if not 0 <= family < FAMILIES:
             raise ValueError("no such family")
-        self.family = &families[family]
-        self.settings = Settings(plain_em, tol, max_iter)
-        self.omit_missing = omit_missing
+        self.reader.family = &families[family]
+        self.reader.chebyshev = &chebyshev
+        self.reader.zeros = <Zeros>zeros
         self.traces = {} if trace else None
         self.set_layout(<Encoding>encoding, columns, axis)
-        self.set_given(fixed, known, given_values)
-        shape[0] = PARAMS + self.family.n_params * (2 + self.family.n_params)
+        if offsets is not None:
+            self.set_offsets(offsets)
+        self.is_single = self.layout.dimensions == 0 and offsets is None
+        if values is not None:
+            self.set_given(fixed, known, values)
+        self.n_reported = self.reader.family.n_params + self.fit_location
+        shape[0] = PARAMS + self.n_reported * (2 + self.n_reported)
         shape[1] = self.size
         self.results = cnp.PyArray_EMPTY(2, shape, cnp.NPY_DOUBLE, False)
         self.out = <double*>cnp.PyArray_DATA(self.results)
@@ -104,6 +127,7 @@ cdef class Batch:
         self.columns = columns
         layout.first.encoding = encoding
         layout.first.count = values.shape[axis]
+        layout.first.dropped = NAN
         layout.dimensions = values.ndim - 1
         self.size = 1
         for dimension in range(values.ndim):
@@ -130,18 +154,25 @@ cdef class Batch:
                 else:
                     layout.strides[dimension - (dimension > axis)][name] = stride
 
+    cdef set_offsets(self, cnp.ndarray offsets):
+        if (self.layout.dimensions or cnp.PyArray_TYPE(offsets) != cnp.NPY_INTP
+                or not cnp.PyArray_ISCARRAY_RO(offsets) or offsets.ndim != 1 or offsets[0] < 0
+                or offsets[len(offsets) - 1] > self.layout.first.count
+                or (offsets[1:] < offsets[:len(offsets) - 1]).any()):
+            raise ValueError("the offsets do not divide the rows into samples")
+        self.offsets = offsets
+        self.layout.offsets = <Py_ssize_t*>cnp.PyArray_DATA(offsets)
+        self.size = len(offsets) - 1
+
     cdef set_given(self, int fixed, int known, cnp.ndarray values):
-        """`values` has a row of parameters for each sample, or one row for all."""
-        cdef int n_params = self.family.n_params
-        if not known:
-            return
-        if (values is None or cnp.PyArray_TYPE(values) != cnp.NPY_DOUBLE
-                or not cnp.PyArray_ISCARRAY_RO(values)
-                or cnp.PyArray_SIZE(values) not in (n_params, n_params * self.size)):
+        """`values` has the parameters and the location, for each sample or once for all."""
+        cdef int width = self.reader.family.n_params + 1
+        if (cnp.PyArray_TYPE(values) != cnp.NPY_DOUBLE or not cnp.PyArray_ISCARRAY_RO(values)
+                or cnp.PyArray_SIZE(values) not in (width, width * self.size)):
             raise ValueError("the given parameters do not match the batch")
         self.given_values = values
         self.given = Given(fixed, known, <double*>cnp.PyArray_DATA(values))
-        self.given_stride = 0 if cnp.PyArray_SIZE(values) == n_params else n_params
+        self.given_stride = 0 if cnp.PyArray_SIZE(values) == width else width
 
     def run(self, Py_ssize_t start, Py_ssize_t stop):
         """Fit a range of samples. Return None, or (sample, row, cause) for its first failure.
@@ -172,30 +203,35 @@ cdef class Batch:
         cdef Estimate estimate
         cdef int size, s
         memset(&single, 0, sizeof(Condenser))
-        fitter.reader = Reader(self.family, &chebyshev, &pulse, self.omit_missing)
+        fitter.reader = self.reader
+        fitter.reader.pulse = &pulse
         fitter.settings = self.settings
         fitter.tracing = self.traces is not None
-        fitter.trace.data, fitter.trace.size = NULL, 0
-        fitter.given = self.given
+        fitter.trace = Buffer(NULL, 0)
+        fitter.model.given = self.given
         failure.sample = -1
-        if stop - start > 1 and is_interleaved(&self.layout):
-            tile = <Tile*>calloc(1, sizeof(Tile))  # without it, the work is only slower
+        if stop - start > 1 and is_interleaved(&self.layout) and not self.fit_location:
+            tile = <Tile*>malloc(sizeof(Tile))  # without it, the work is only slower
         if tile != NULL:
             condensers = tile.condensers
+            memset(condensers, 0, TILE * sizeof(Condenser))
         while start < stop:
             size = 1 if tile == NULL else <int>min(stop - start, <Py_ssize_t>TILE)
             for s in range(size):
-                locate(&self.layout, start + s, &samples[s])
+                self.find_rows(start + s, &samples[s])
                 begin(&condensers[s], TALLY_FEW)
-            if tile == NULL:
-                feed(&single, &fitter.reader, &samples[0])
-            else:
+            if tile != NULL:
                 feed_tile(tile, &fitter.reader, samples, size)
+            elif not self.fit_location:
+                feed(&single, &fitter.reader, &samples[0])
             for s in range(size):
                 if self.given.known:
-                    fitter.given.values = self.given.values + (start + s) * self.given_stride
-                fit_sample(&fitter, &condensers[s], &samples[s], &estimate)
-                self.store(start + s, &estimate, condensers[s].counts)
+                    fitter.model.given.values = self.given.values + (start + s) * self.given_stride
+                if self.fit_location:
+                    fit_with_location(&fitter, &single, &samples[s], &estimate)
+                else:
+                    fit_sample(&fitter, &condensers[s], &samples[s], &estimate)
+                self.store(start + s, &estimate, &condensers[s])
                 if fitter.tracing and not self.store_trace(start + s, &fitter):
                     estimate.status = NO_MEMORY
                 if estimate.status >= (MISSING_DATA if failure.sample >= 0 else NO_MLE):
@@ -210,30 +246,37 @@ cdef class Batch:
         release(&fitter.trace)
         free(tile)
 
+    cdef void find_rows(self, Py_ssize_t sample, Rows* rows) noexcept nogil:
+        locate(&self.layout, sample, rows)
+        if self.given.values != NULL:
+            rows.loc = self.given.values[sample * self.given_stride + self.reader.family.n_params]
+            rows.has_location = rows.loc != 0.0
+
     cdef void store(
-        self, Py_ssize_t sample, const Estimate* estimate, const double* counts,
+        self, Py_ssize_t sample, const Estimate* estimate, const Condenser* condenser,
     ) noexcept nogil:
         cdef double* out = self.out + sample
         cdef Py_ssize_t size = self.size
-        cdef int n = self.family.n_params, j
+        cdef int n = self.n_reported, j, k
         out[STATUS * size] = <int>estimate.status
         out[N_ITER * size] = estimate.n_iter
         out[PASSES * size] = estimate.passes
         out[LOGLIK * size] = estimate.loglik
+        out[ZEROS * size] = condenser.zeros
         for j in range(<int>KINDS):
-            out[(COUNTS + j) * size] = counts[j]
+            out[(COUNTS + j) * size] = condenser.counts[j]
         for j in range(n):
             out[(PARAMS + j) * size] = estimate.params[j]
             out[(PARAMS + n + j) * size] = estimate.se[j]
-        for j in range(n * n):
-            out[(PARAMS + 2 * n + j) * size] = estimate.correlation[j]
-        if estimate.status > BOUNDARY and self.layout.dimensions:  # a batch shows no last iterate
+            for k in range(n):
+                out[(PARAMS + (2 + j) * n + k) * size] = estimate.correlation[j * MAX_REPORTED + k]
+        if estimate.status > BOUNDARY and not self.is_single:  # a batch shows no last iterate
             out[LOGLIK * size] = NAN
             for j in range(n * (n + 2)):
                 out[(PARAMS + j) * size] = NAN
 
     cdef bint store_trace(self, Py_ssize_t sample, const Fitter* fitter) noexcept with gil:
-        cdef size_t size = fitter.traced * (self.family.n_params + 1) * sizeof(double)
+        cdef size_t size = fitter.traced * (self.reader.family.n_params + 1) * sizeof(double)
         try:
             self.traces[sample] = (<char*>fitter.trace.data)[:size] if size else b""
         except MemoryError:

@@ -4,15 +4,23 @@
 from libc.math cimport exp, fabs, log, log1p, sqrt
 
 from fastem._core.elementary cimport (
-    Exponential, deviance, exponential, greater, lesser, log_ratio,
+    Exponential, deviance, exponential, lesser, log_ratio,
 )
-from fastem._core.family cimport CHUNK, Bend, Condensed, Exact, Family, Given, Points, State
-from fastem._core.gamma_statistics cimport absorb, recentred, sum_of_logs
+from fastem._core.existence cimport judge_position_and_shape
+from fastem._core.family cimport (
+    Bend, Condensed, Exact, Family, Given, Jet, Model, Points, Terms, set_terms,
+)
+from fastem._core.frame cimport POSITIVE
+from fastem._core.gamma_statistics cimport absorb, recentred, sum_of_y
 from fastem._core.incomplete_gamma cimport (
-    FOR_FIT, Arguments, IncompleteGamma, LogTails, log_tails, set_shape,
+    AT_FIXED_X, FOR_FIT, Arguments, IncompleteGamma, LogTails, log_tails, set_shape,
 )
 from fastem._core.log_gamma cimport LogGamma, set_log_gamma
-from fastem._core.rows cimport EXACT, INTERVAL, KINDS, LEFT, RIGHT
+from fastem._core.mean_only cimport log_growth
+from fastem._core.rows cimport KINDS, LEFT, RIGHT
+from fastem._core.starts cimport (
+    Allowance, Range, allow_for, growing_reach, stand_in, telling_range,
+)
 
 cdef enum:  # the working coordinates
     LOG_MEAN
@@ -22,88 +30,81 @@ cdef enum:  # the parameters
     SHAPE
     SCALE
 
-cdef struct GammaState:
+cdef struct State:
     double log_mean
+    # At a fixed scale the coordinates move together, and a far outlier's derivatives in them
+    # would cancel. So all of the change is then reported under the shape, and `by_mean` is 0.
+    double by_mean
     IncompleteGamma function
 
 cdef struct Pool:  # all rows, with each censored one taken as exact at its limit
     double log_mean
     double spread  # log(mean) - mean(log)
-    double lead[<int>KINDS]  # the covariance of y with being censored on that side
-
-cdef struct Jet:
-    double value
-    double by_mean
-    double by_shape
-    double by_mean_mean
-    double by_shape_mean
-    double by_shape_shape
-
-cdef struct Terms:
-    double value[CHUNK]
-    double by_mean[CHUNK]
-    double by_shape[CHUNK]
-    double by_mean_mean[CHUNK]
-    double by_shape_mean[CHUNK]
-    double by_shape_shape[CHUNK]
+    double lead[<int>KINDS]  # the covariance of y with being of that kind
 
 
-cdef inline void move_to(State* room, const double* point) noexcept nogil:
-    cdef GammaState* state = <GammaState*>room
+cdef inline void move_to(Model* model, const double* point) noexcept nogil:
+    cdef State* state = <State*>model.state
     state.log_mean = point[LOG_MEAN]
-    set_shape(&state.function, exp(point[LOG_SHAPE]), point[LOG_SHAPE], FOR_FIT)
+    state.by_mean = not model.given.fixed & 1 << SCALE
+    set_shape(&state.function, exp(point[LOG_SHAPE]), point[LOG_SHAPE],
+              FOR_FIT if state.by_mean else AT_FIXED_X)
 
 
-cdef inline Jet density_jet(const LogGamma* gamma, Exact about_mean) noexcept nogil:
-    """The density of log x is exp(norm - shape * deviance(x / mean))."""
-    cdef double weight = about_mean.weight
-    cdef double shift = gamma.a * about_mean.shift, spread = gamma.a * about_mean.spread
+cdef inline Jet density_jet(
+    LogGamma gamma, double by_mean, Exact about_mean, double ratios, double logs,
+) noexcept nogil:
+    """The density of y is exp(norm - shape * deviance(x / mean)).
+
+    The sums of x / mean and of its log are given apart, since forming them here could cancel.
+    """
+    cdef double weight = about_mean.weight, spread = gamma.a * about_mean.spread
+    cdef double shift = by_mean * gamma.a * about_mean.shift
+    cdef double loss = spread if by_mean else -gamma.a * logs
     return Jet(
         value=weight * gamma.norm - spread,
-        by_mean=shift,
-        by_shape=weight * gamma.norm_first - spread,
-        by_mean_mean=-shift - gamma.a * weight,
-        by_shape_mean=shift,
-        by_shape_shape=weight * gamma.norm_second - spread,
+        by_position=shift,
+        by_shape=weight * gamma.norm_first - loss,
+        by_position_position=-by_mean * gamma.a * ratios,
+        by_shape_position=shift,
+        by_shape_shape=weight * (gamma.norm_second - (1.0 - by_mean) * gamma.a) - loss,
     )
 
 
-cdef inline void exact_jet(State* room, const Exact* exact, double* out) noexcept nogil:
-    cdef GammaState* state = <GammaState*>room
+cdef inline void exact_jet(Model* model, double* out) noexcept nogil:
+    cdef State* state = <State*>model.state
+    cdef const Exact* exact = &model.data.exact
     cdef double distance = exact.y - state.log_mean
     cdef Exponential ratio = exponential(distance)
     cdef Jet* jet = <Jet*>out
-    jet[0] = density_jet(&state.function.gamma, recentred(exact[0], ratio.minus_one, distance))
-    # The same, but still exact when the mean is far above the values.
-    jet.by_mean_mean = -state.function.gamma.a * ratio.value * (exact.weight + exact.shift)
+    jet[0] = density_jet(
+        state.function.gamma, state.by_mean, recentred(exact[0], ratio.minus_one, distance),
+        ratio.value * (exact.weight + exact.shift), sum_of_y(exact) - exact.weight * state.log_mean)
+    jet.value -= sum_of_y(exact)
 
 
-cdef inline void log_density(State* room, const double* y, int count, double* out) noexcept nogil:
-    cdef GammaState* state = <GammaState*>room
+cdef inline void log_density(Model* model, const double* y, int count, double* out) noexcept nogil:
+    cdef State* state = <State*>model.state
     cdef LogGamma gamma = state.function.gamma
-    cdef Terms* terms = <Terms*>out
-    cdef double log_mean = state.log_mean, excess
-    cdef Jet jet
+    cdef double log_mean = state.log_mean, by_mean = state.by_mean, distance
+    cdef Exponential ratio
+    cdef Exact one = Exact(1.0, 0.0, 0.0, 0.0, 0.0)
     cdef int i
     for i in range(count):
-        excess = exponential(y[i] - log_mean).minus_one
-        jet = density_jet(&gamma, Exact(1.0, 0.0, excess, deviance(excess, y[i] - log_mean), 0.0))
-        terms.value[i] = jet.value
-        terms.by_mean[i] = jet.by_mean
-        terms.by_shape[i] = jet.by_shape
-        terms.by_mean_mean[i] = jet.by_mean_mean
-        terms.by_shape_mean[i] = jet.by_shape_mean
-        terms.by_shape_shape[i] = jet.by_shape_shape
+        distance = y[i] - log_mean
+        ratio = exponential(distance)
+        one.shift, one.spread = ratio.minus_one, deviance(ratio.minus_one, distance)
+        set_terms(<Terms*>out, i, density_jet(gamma, by_mean, one, ratio.value, distance))
 
 
 cdef inline void log_tail(
-    State* room, bint upper, const double* y, int count, double* out,
+    Model* model, bint upper, const double* y, int count, double* out,
 ) noexcept nogil:
-    cdef GammaState* state = <GammaState*>room
-    cdef Terms* terms = <Terms*>out
+    cdef State* state = <State*>model.state
     cdef double shape = state.function.gamma.a, log_mean = state.log_mean, distance
     cdef double to_pivot = state.function.gamma.log_a - state.function.gamma.log_pivot
     cdef double farthest = 600.0 - state.function.gamma.log_pivot  # beyond it, P is 1 anyway
+    cdef double by_mean = state.by_mean
     cdef Exponential ratio
     cdef Arguments arguments
     cdef LogTails tails
@@ -116,16 +117,14 @@ cdef inline void log_tail(
         arguments.excess[i] = ratio.minus_one
     log_tails(&state.function, upper, &arguments, count, &tails)
     for i in range(count):
-        terms.value[i] = tails.value[i]
-        terms.by_mean[i] = -tails.d_t[i]
-        terms.by_shape[i] = shape * tails.d_a[i]
-        terms.by_mean_mean[i] = tails.d_tt[i]
-        terms.by_shape_mean[i] = -shape * tails.d_at[i]
-        terms.by_shape_shape[i] = shape * (shape * tails.d_aa[i] + tails.d_a[i])
-
-
-cdef inline double exact_constant(const Exact* exact) noexcept nogil:
-    return -sum_of_logs(exact)
+        set_terms(<Terms*>out, i, Jet(
+            value=tails.value[i],
+            by_position=-by_mean * tails.d_t[i],
+            by_shape=shape * tails.d_a[i],
+            by_position_position=by_mean * tails.d_tt[i],
+            by_shape_position=-by_mean * shape * tails.d_at[i],
+            by_shape_shape=shape * (shape * tails.d_aa[i] + tails.d_a[i]),
+        ))
 
 
 cdef inline double rough_shape(double spread) noexcept nogil:
@@ -167,8 +166,10 @@ cdef inline double solve_shape(LogGamma* gamma, double target, bint scale_is_fix
 
 
 cdef inline void em_step(
-    const double* point, const double* score, double weight, int fixed, double* next_point,
+    const Model* model, const double* point, const double* score, double weight,
+    double* next_point,
 ) noexcept nogil:
+    cdef int fixed = model.given.fixed
     cdef LogGamma gamma
     set_log_gamma(&gamma, exp(point[LOG_SHAPE]), point[LOG_SHAPE])
     # E-step: the completed means of x / mean - 1 and of its deviance.
@@ -176,10 +177,10 @@ cdef inline void em_step(
     cdef double spread = (gamma.norm_first - score[LOG_SHAPE] / weight) * gamma.inverse
     cdef double log_scale = point[LOG_MEAN] - point[LOG_SHAPE], move, remaining
     if fixed & 1 << SCALE:
-        next_point[LOG_SHAPE] = solve_shape(&gamma, point[LOG_SHAPE] + excess - spread, True)
+        next_point[LOG_SHAPE] = solve_shape(&gamma, point[LOG_SHAPE] - spread, True)
         next_point[LOG_MEAN] = log_scale + next_point[LOG_SHAPE]
         return
-    move = log1p(greater(excess, 1e-8 - 1.0))
+    move = log_growth(excess)
     remaining = spread - deviance(excess, move)
     next_point[LOG_MEAN] = point[LOG_MEAN] + move
     next_point[LOG_SHAPE] = point[LOG_SHAPE]
@@ -191,99 +192,85 @@ cdef inline void em_step(
 
 cdef inline Pool pooled(const Condensed* data) noexcept nogil:
     cdef Exact exact = data.exact
-    cdef double low = -600.0, high = 600.0, total = 0.0, shift = 0.0, spread = 0.0
-    cdef double y, weight, mean_y
-    cdef double logs[<int>KINDS]
+    cdef Range telling = telling_range(data)
+    cdef double weight = exact.weight, mean_y = sum_of_y(&exact), total = 0.0, y
+    cdef double weights[<int>KINDS]
     cdef const Points* points
     cdef Exponential ratio
     cdef Pool pool
     cdef Py_ssize_t i
     cdef int kind
-    if data.lowest_upper < data.highest_lower:  # a limit beyond these says next to nothing
-        low = log_ratio(data.lowest_upper, data.unit)
-        high = lesser(log_ratio(data.highest_lower, data.unit), high)
-    logs[<int>EXACT] = exact.weight * exact.y + exact.shift - exact.spread
-    if exact.weight > 0.0:
+    if weight > 0.0:
         ratio = exponential(exact.y)
-        total = ratio.value * (exact.weight + exact.shift)
+        total = ratio.value * (weight + exact.shift)
         exact = recentred(exact, ratio.minus_one, exact.y)
-        shift, spread = exact.shift, exact.spread
-    mean_y = logs[<int>EXACT]
     for kind in range(<int>RIGHT, <int>KINDS):
         points = &data.points[kind]
-        logs[kind] = 0.0
+        pool.lead[kind] = weights[kind] = 0.0
         for i in range(points.count):
-            y = lesser(greater(points.y[i], low), high)
-            if kind == INTERVAL:
-                y = 0.5 * (y + lesser(greater(points.y_upper[i], low), high))
+            y = lesser(stand_in(points, i, telling), 600.0)
             ratio = exponential(y)
-            weight = points.weight[i]
-            total += weight * ratio.value
-            logs[kind] += weight * y
-            shift += weight * ratio.minus_one
-            spread += weight * deviance(ratio.minus_one, y)
-        mean_y += logs[kind]
-    weight = data.total_weight
+            total += points.weight[i] * ratio.value
+            weights[kind] += points.weight[i]
+            pool.lead[kind] += points.weight[i] * y
+            exact.shift += points.weight[i] * ratio.minus_one
+            exact.spread += points.weight[i] * deviance(ratio.minus_one, y)
+        weight += weights[kind]
+        mean_y += pool.lead[kind]
     mean_y /= weight
-    if fabs(shift) < 0.5 * weight:
-        pool.log_mean = log1p(shift / weight)
-        pool.spread = spread / weight - deviance(shift / weight, pool.log_mean)
+    if fabs(exact.shift) < 0.5 * weight:
+        pool.log_mean = log1p(exact.shift / weight)
+        pool.spread = exact.spread / weight - deviance(exact.shift / weight, pool.log_mean)
     else:
         pool.log_mean = log(total / weight)
         pool.spread = pool.log_mean - mean_y
     for kind in range(<int>RIGHT, <int>LEFT + 1):
-        pool.lead[kind] = (logs[kind] - data.weight[kind] * mean_y) / weight
+        pool.lead[kind] = (pool.lead[kind] - weights[kind] * mean_y) / weight
     return pool
 
 
-cdef inline void start(const Condensed* data, const Given* given, double* point) noexcept nogil:
-    """Fit the limits as if they were exact, then allow roughly for the censoring.
-
-    The allowances interpolate what is known for the exponential and the normal, between a
-    common limit and limits that are mixed with the values. They matter only for speed.
-    """
+cdef inline void start(const Model* model, double* point) noexcept nogil:
+    cdef const Condensed* data = model.data
+    cdef Given given = model.given
     cdef Pool pool = pooled(data)
     cdef double spread = pool.spread if 0.0 < pool.spread < 1e4 else 0.5
-    cdef double deviation = sqrt(spread * (2.0 + spread)), share, apart, shape, log_scale
-    cdef double pull[<int>KINDS]
-    cdef double reach[<int>KINDS]
-    cdef int kind
-    for kind in range(<int>RIGHT, <int>LEFT + 1):
-        share = data.weight[kind] / data.total_weight
-        pull[kind] = reach[kind] = 0.0
-        if 0.0 < share < 1.0:
-            # From 0 for mixed limits to 1 for a common one.
-            apart = pool.lead[kind] / (0.65 * deviation * sqrt(share * (1.0 - share)))
-            apart = lesser(greater(apart if kind == RIGHT else -apart, 0.0), 1.0)
-            pull[kind] = -log(1.0 - share)
-            reach[kind] = 0.66 - 0.33 * apart
-            spread *= exp((0.25 + 0.75 * apart) * pull[kind]) / (1.0 - 0.6 * share * apart)
-    shape = given.values[SHAPE] if given.known & 1 << SHAPE else rough_shape(spread)
+    cdef double deviation = sqrt(spread * (2.0 + spread)), shape, log_scale
+    cdef Allowance right = allow_for(data, RIGHT, pool.lead[<int>RIGHT], deviation)
+    cdef Allowance left = allow_for(data, LEFT, pool.lead[<int>LEFT], deviation)
+    if given.known & 1 << SHAPE:
+        shape = given.values[SHAPE]
+    else:
+        shape = rough_shape(spread * right.inflation * left.inflation)
     point[LOG_SHAPE] = log(shape)
-    point[LOG_MEAN] = (
-        (pool.log_mean if fabs(pool.log_mean) < 1500.0 else 0.0)
-        + pull[<int>RIGHT] * sqrt(reach[<int>RIGHT] * (shape - 1.0) + 1.0) / shape
-        - pull[<int>LEFT] * sqrt(reach[<int>LEFT] / (shape + 2.5)))
+    point[LOG_MEAN] = ((pool.log_mean if fabs(pool.log_mean) < 1500.0 else 0.0)
+                       + right.pull * sqrt(right.reach * (shape - 1.0) + 1.0) / shape
+                       - left.pull * sqrt(left.reach / (shape + 2.5)))
     if given.known & 1 << SCALE:
-        log_scale = log_ratio(given.values[SCALE], data.unit)
+        log_scale = log_ratio(given.values[SCALE], data.frame.unit)
         if not given.known & 1 << SHAPE:
             point[LOG_SHAPE] = rough_log_shape(pool.log_mean - pool.spread - log_scale)
         point[LOG_MEAN] = log_scale + point[LOG_SHAPE]
 
 
-cdef inline Bend bend(const double* point) noexcept nogil:
+cdef inline Bend bend(const Model* _model, const double* point) noexcept nogil:
     """The tails bend at the mean within a standard deviation or, below shape 1, at the scale."""
     return Bend(point[LOG_MEAN] - lesser(point[LOG_SHAPE], 0.0),
                 lesser(exp(-0.5 * point[LOG_SHAPE]), 0.7))
 
 
-cdef inline void to_params(const double* point, double unit, double* params) noexcept nogil:
+cdef inline double reach(const double* point, const double* step) noexcept nogil:
+    return max(growing_reach(point[LOG_MEAN], step[LOG_MEAN]), fabs(step[LOG_SHAPE]))
+
+
+cdef inline void to_params(
+    const Model* model, const double* point, double* params, double* sizes,
+) noexcept nogil:
     cdef double root = exp(0.5 * (point[LOG_MEAN] - point[LOG_SHAPE]))
-    params[SHAPE] = exp(point[LOG_SHAPE])
-    params[SCALE] = unit * root * root
+    sizes[SHAPE] = params[SHAPE] = exp(point[LOG_SHAPE])
+    sizes[SCALE] = params[SCALE] = model.data.frame.unit * root * root
 
 
-cdef inline void jacobian(const double* _point, double* rows) noexcept nogil:
+cdef inline void jacobian(const Model* _model, const double* _point, double* rows) noexcept nogil:
     rows[2 * SHAPE + LOG_MEAN] = 0.0
     rows[2 * SHAPE + LOG_SHAPE] = 1.0
     rows[2 * SCALE + LOG_MEAN] = 1.0
@@ -292,7 +279,8 @@ cdef inline void jacobian(const double* _point, double* rows) noexcept nogil:
 
 cdef inline Family gamma_family() noexcept nogil:
     return Family(
-        n_params=2, absorb=absorb, start=start, move_to=move_to, exact_jet=exact_jet,
-        log_density=log_density, log_tail=log_tail, exact_constant=exact_constant,
-        em_step=em_step, bend=bend, to_params=to_params, jacobian=jacobian,
+        n_params=2, support=POSITIVE, finite_at_zero=False, detail=NULL, absorb=absorb,
+        judge=judge_position_and_shape, start=start, move_to=move_to, exact_jet=exact_jet,
+        log_density=log_density, log_tail=log_tail, em_step=em_step, bend=bend, reach=reach,
+        to_params=to_params, jacobian=jacobian,
     )

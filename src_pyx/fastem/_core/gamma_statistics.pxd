@@ -129,5 +129,5 @@ cdef inline Extent absorb(
     return extent
 
 
-cdef inline double sum_of_logs(const Exact* exact) noexcept nogil:
-    return exact.weight * log(exact.centre) + exact.shift - exact.spread
+cdef inline double sum_of_y(const Exact* exact) noexcept nogil:
+    return exact.weight * exact.y + exact.shift - exact.spread

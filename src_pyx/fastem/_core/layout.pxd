@@ -19,6 +19,7 @@ cdef struct Layout:
     Rows first  # sample 0
     int dimensions  # of the batch
     Py_ssize_t shape[MAX_DIMENSIONS]
+    const Py_ssize_t* offsets  # of ragged samples: sample i has rows offsets[i] to offsets[i + 1]
     Py_ssize_t strides[MAX_DIMENSIONS][<int>COLUMNS]
 
 
@@ -27,6 +28,11 @@ cdef inline void locate(const Layout* layout, Py_ssize_t sample, Rows* rows) noe
     cdef Py_ssize_t index
     cdef int axis, name
     rows[0] = layout.first
+    if layout.offsets != NULL:
+        rows.count = layout.offsets[sample + 1] - layout.offsets[sample]
+        for name in range(<int>COLUMNS):
+            if rows.columns[name].data != NULL:
+                rows.columns[name].data += layout.offsets[sample] * rows.columns[name].stride
     for axis in range(layout.dimensions - 1, -1, -1):
         index = sample
         if axis:

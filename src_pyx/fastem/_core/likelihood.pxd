@@ -1,59 +1,89 @@
 # The log-likelihood of a condensed sample, with its gradient and Hessian.
+# A truncated row is its own term, less the term of its window.
 
-from libc.math cimport fabs
+from libc.math cimport expm1
 
 from fastem._core.censoring cimport (
     GAUSS_NODES, add_narrow_interval, add_terms, gauss_node, subtract_tails,
 )
+from fastem._core.chebyshev cimport NODES
+from fastem._core.condense cimport Condenser, into_frame
 from fastem._core.family cimport (
-    CHUNK, MAX_JET, MAX_PARAMS, Bend, Condensed, Family, Points, State, hessian_at, jet_size,
+    CHUNK, MAX_JET, MAX_PARAMS, Bend, Family, Model, Points, jet_size,
 )
-from fastem._core.panels cimport NODES, Chebyshev, panel_error
-from fastem._core.pulse cimport Pulse, interrupted
-from fastem._core.rows cimport INTERVAL, LEFT, RIGHT
-
-cdef extern from *:
-    # Accuracy: how far the panels' estimated error may move a working coordinate.
-    # The estimate is pessimistic by two digits or more.
-    const double PANEL_TOLERANCE "2e-12"
+from fastem._core.frame cimport POSITIVE, floor_of
+from fastem._core.panels cimport panel_error
+from fastem._core.pulse cimport interrupted
+from fastem._core.reader cimport Gathered, Reader, adjust, gather, read, remove_zeros
+from fastem._core.rows cimport (
+    BLOCK, EXACT, INTERVAL, KINDS, LISTS, RIGHT, Block, Rows, kind_of,
+)
 
 cdef enum:
     WORK_PER_TERM = 40
 
 cdef struct Likelihood:
-    const Family* family
-    const Condensed* data
-    const Chebyshev* chebyshev
-    Pulse* pulse
-    State state
-    bint resolved  # whether the panels were fine enough at the last point
+    const Reader* reader
+    const Rows* rows
+    const Condenser* condenser
+    Model* model
+    bint counts_unseen
+    # Set by `evaluate`:
+    double errors[MAX_PARAMS]  # that the panels may have left in the score
+    double unseen              # the rows that truncation has hidden, in expectation
+
+cdef struct Sum:  # over one list
+    double jet[MAX_JET]
+    bint is_window
 
 
-cdef inline void add_one_sided(
-    Likelihood* self, const Points* points, bint upper, double* jet, double* errors,
+cdef inline void add_chunk(
+    Likelihood* self, const double* terms, const double* weights, int count, Sum* total,
 ) noexcept nogil:
+    cdef int i
+    add_terms(self.reader.family.n_params, terms, weights, count, total.jet)
+    if total.is_window and self.counts_unseen:
+        for i in range(count):
+            self.unseen += weights[i] * expm1(-terms[i]) if weights[i] else 0.0
+
+
+cdef inline void add_single_points(
+    Likelihood* self, const Points* points, int kind, Sum* total,
+) noexcept nogil:
+    """Exact values, or limits on one side."""
+    cdef const Family* family = self.reader.family
     cdef double terms[MAX_JET * CHUNK]
-    cdef int n_params = self.family.n_params, count, panel, first, j
+    cdef const double* y
     cdef Py_ssize_t start = 0
+    cdef int count, panel, first, i
     while start < points.count:
         count = <int>min(points.count - start, <Py_ssize_t>CHUNK)
-        if interrupted(self.pulse, WORK_PER_TERM * count):
+        y = points.y + start
+        if interrupted(self.reader.pulse, WORK_PER_TERM * count):
             return
-        self.family.log_tail(&self.state, upper, points.y + start, count, terms)
-        add_terms(n_params, terms, points.weight + start, count, jet)
+        if kind != EXACT:
+            family.log_tail(self.model, kind == RIGHT, y, count, terms)
+        else:
+            family.log_density(self.model, y, count, terms)
+            if family.support == POSITIVE:  # from the density of y to that of x / unit
+                for i in range(count):
+                    terms[i] -= y[i]
+        add_chunk(self, terms, points.weight + start, count, total)
         for panel in range(min(points.nodes - start, count) // NODES):  # NODES divides CHUNK
             first = panel * NODES
-            for j in range(n_params):
-                errors[j] += panel_error(self.chebyshev, terms + (1 + j) * CHUNK + first,
-                                         points.weight + start + first)
+            for i in range(family.n_params):
+                self.errors[i] += panel_error(
+                    self.reader.chebyshev, terms + (1 + i) * CHUNK + first,
+                    points.weight + start + first)
         start += count
 
 
 cdef inline void add_by_quadrature(
-    Likelihood* self, const Points* points, const Py_ssize_t* rows, int count, double* jet,
+    Likelihood* self, const Points* points, const Py_ssize_t* rows, int count, Sum* total,
 ) noexcept nogil:
     cdef double terms[MAX_JET * CHUNK]
     cdef double y[CHUNK]
+    cdef double value
     cdef Py_ssize_t row
     cdef int first = 0, size, node, i
     while first < count:
@@ -62,18 +92,21 @@ cdef inline void add_by_quadrature(
             row = rows[first + i]
             for node in range(GAUSS_NODES):
                 y[GAUSS_NODES * i + node] = points.y[row] + points.width[row] * gauss_node(node)
-        self.family.log_density(&self.state, y, GAUSS_NODES * size, terms)
+        self.reader.family.log_density(self.model, y, GAUSS_NODES * size, terms)
         for i in range(size):
             row = rows[first + i]
-            add_narrow_interval(self.family.n_params, terms + GAUSS_NODES * i,
-                                points.width[row], points.weight[row], jet)
+            value = add_narrow_interval(self.reader.family.n_params, terms + GAUSS_NODES * i,
+                                        points.width[row], points.weight[row], total.jet)
+            if total.is_window and self.counts_unseen:
+                self.unseen += points.weight[row] * expm1(-value)
         first += size
 
 
 cdef inline void add_intervals(
-    Likelihood* self, const Points* points, Bend bend, bint upper, double* jet,
+    Likelihood* self, const Points* points, Bend bend, bint upper, Sum* total,
 ) noexcept nogil:
     """Add the intervals on one side of the bend, as differences of the tail on that side."""
+    cdef const Family* family = self.reader.family
     cdef double outer[MAX_JET * CHUNK]
     cdef double inner[MAX_JET * CHUNK]
     cdef double outer_y[CHUNK]
@@ -88,14 +121,14 @@ cdef inline void add_intervals(
             rows[count] = row
             count += (points.y[row] > bend.centre) == upper
             row += 1
-        if count == 0 or interrupted(self.pulse, 3 * WORK_PER_TERM * count):
+        if count == 0 or interrupted(self.reader.pulse, 3 * WORK_PER_TERM * count):
             return
         for i in range(count):
             outer_y[i] = points.y[rows[i]] if upper else points.y_upper[rows[i]]
             inner_y[i] = points.y_upper[rows[i]] if upper else points.y[rows[i]]
             weights[i] = points.weight[rows[i]]
-        self.family.log_tail(&self.state, upper, outer_y, count, outer)
-        self.family.log_tail(&self.state, upper, inner_y, count, inner)
+        family.log_tail(self.model, upper, outer_y, count, outer)
+        family.log_tail(self.model, upper, inner_y, count, inner)
         for i in range(count):
             # Accuracy: the difference would cancel, and the density hardly changes.
             if points.width[rows[i]] < 0.05 * bend.width and outer[i] - inner[i] < 0.1:
@@ -103,35 +136,68 @@ cdef inline void add_intervals(
                 narrow += 1
                 weights[i] = 0.0
                 inner[i] = outer[i] - 1.0
-        subtract_tails(self.family.n_params, outer, inner, count)
-        add_terms(self.family.n_params, outer, weights, count, jet)
-        add_by_quadrature(self, points, rows, narrow, jet)
+        subtract_tails(family.n_params, outer, inner, count)
+        add_chunk(self, outer, weights, count, total)
+        add_by_quadrature(self, points, rows, narrow, total)
+
+
+cdef inline void add_list(
+    Likelihood* self, const double* point, const Points* points, int which, double* jet,
+) noexcept nogil:
+    cdef Sum total
+    cdef Bend bend
+    cdef int r
+    total.is_window = which >= KINDS
+    for r in range(MAX_JET):
+        total.jet[r] = 0.0
+    if kind_of(which) == INTERVAL:
+        bend = self.reader.family.bend(self.model, point)
+        add_intervals(self, points, bend, False, &total)
+        add_intervals(self, points, bend, True, &total)
+    else:
+        add_single_points(self, points, kind_of(which), &total)
+    for r in range(jet_size(self.reader.family.n_params)):
+        jet[r] += -total.jet[r] if total.is_window else total.jet[r]
+
+
+cdef inline void add_spilled(Likelihood* self, const double* point, double* jet) noexcept nogil:
+    """Read again the rows that were too many to keep."""
+    cdef Block block
+    cdef Gathered rows
+    cdef double widths[BLOCK]
+    cdef Points points = Points(0, 0, &rows.ends[0], &rows.weights[0], NULL, &widths[0])
+    cdef Py_ssize_t start = 0
+    cdef int which
+    while start < self.rows.count and not interrupted(self.reader.pulse, 4 * BLOCK):
+        read(self.reader, self.rows, start, &block)
+        remove_zeros(self.reader, &block)
+        adjust(self.reader, self.rows, start, &block)
+        for which in range(<int>LISTS):
+            if 0 <= self.condenser.stores[which].spilled_from <= start:
+                gather(&block, which, floor_of(self.reader.family.support), &rows)
+                points.count = rows.count
+                points.y_upper = &rows.uppers[0] if kind_of(which) == INTERVAL else NULL
+                into_frame(self.condenser.data.frame, &points)
+                add_list(self, point, &points, which, jet)
+        start += BLOCK
 
 
 cdef inline void evaluate(Likelihood* self, const double* point, double* jet) noexcept nogil:
-    """The value leaves out `family.exact_constant`. After an interrupt the jet is partial."""
-    cdef const Family* family = self.family
-    cdef const Points* points = &self.data.points[0]
-    cdef double errors[MAX_PARAMS]
-    cdef Bend bend
-    cdef int n_params = family.n_params, j
-    family.move_to(&self.state, point)
-    if self.data.exact.weight > 0.0:
-        family.exact_jet(&self.state, &self.data.exact, jet)
+    """Densities are in the frame's unit. After an interrupt the jet is partial."""
+    cdef const Family* family = self.reader.family
+    cdef const Points* points = &self.condenser.data.points[0]
+    cdef int j
+    family.move_to(self.model, point)
+    if self.condenser.data.exact.weight > 0.0:
+        family.exact_jet(self.model, jet)
     else:
-        for j in range(jet_size(n_params)):
+        for j in range(jet_size(family.n_params)):
             jet[j] = 0.0
+    self.unseen = 0.0
     for j in range(MAX_PARAMS):
-        errors[j] = 0.0
-    if points[<int>RIGHT].count:
-        add_one_sided(self, &points[<int>RIGHT], True, jet, errors)
-    if points[<int>LEFT].count:
-        add_one_sided(self, &points[<int>LEFT], False, jet, errors)
-    if points[<int>INTERVAL].count:
-        bend = family.bend(point)
-        add_intervals(self, &points[<int>INTERVAL], bend, False, jet)
-        add_intervals(self, &points[<int>INTERVAL], bend, True, jet)
-    self.resolved = True
-    if points[<int>RIGHT].nodes or points[<int>LEFT].nodes:
-        for j in range(n_params):
-            self.resolved &= errors[j] <= PANEL_TOLERANCE * fabs(jet[hessian_at(n_params, j, j)])
+        self.errors[j] = 0.0
+    for j in range(<int>LISTS if self.condenser.data.truncated else <int>KINDS):
+        if points[j].count:
+            add_list(self, point, &points[j], j, jet)
+    if self.condenser.spilled:
+        add_spilled(self, point, jet)

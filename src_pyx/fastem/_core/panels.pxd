@@ -5,18 +5,19 @@
 # Chebyshev moments and do not depend on f. Panels are narrow where the distribution bends
 # and double in width away from there, like the spacing of floating-point numbers.
 
-from libc.math cimport M_PI, cos, fabs
+from libc.math cimport fabs
 from libc.stdint cimport uint64_t
 from libc.string cimport memset
 
+from fastem._core.chebyshev cimport NODES, Chebyshev, coefficient
 from fastem._core.elementary cimport ONE_BITS, from_bits, greater, lesser, to_bits
 from fastem._core.memory cimport Buffer, release, reserve
+from fastem._core.rows cimport BLOCK
 
 cdef enum:
-    NODES = 20
     MOMENT_LANES = 16
     PENDING = 128    # points that wait in a panel, to be taken in vector lanes
-    DOUBLINGS = 80   # enough for the narrowest grid to span every logarithm of a double
+    DOUBLINGS = 80   # the grid reaches 1e24 spans from its centre
     FINEST = 2
     SLOTS = (2 * DOUBLINGS) << FINEST
 
@@ -24,9 +25,6 @@ cdef struct Grid:
     double centre
     double span    # the first doubling covers this distance on either side of the centre
     int fineness   # each doubling has 2**fineness panels
-
-cdef struct Chebyshev:
-    double at_node[NODES][NODES]  # [k][j] is T_k at node j
 
 cdef struct Panel:
     double middle
@@ -44,16 +42,10 @@ cdef struct Panels:
     Buffer slots  # for each place on the grid, 1 + its panel's index, or 0
 
 
-cdef inline void set_chebyshev(Chebyshev* table) noexcept nogil:
-    cdef int k, j
-    for k in range(NODES):
-        for j in range(NODES):
-            table.at_node[k][j] = cos(M_PI * (k * (2 * j + 1) % (4 * NODES)) / (2 * NODES))
-
-
 cdef inline Grid make_grid(double centre, double width, int fineness) noexcept nogil:
     """`width` is that of the central panels at fineness 1. Even NaN yields a usable grid."""
-    return Grid(lesser(greater(centre, -1500.0), 1500.0), 2.0 * greater(width, 1e-20), fineness)
+    return Grid(lesser(greater(centre, -1e6), 1e6), 2.0 * lesser(greater(width, 1e-20), 1e6),
+                fineness)
 
 
 cdef inline bint clear_panels(Panels* panels, Grid grid) noexcept nogil:
@@ -119,9 +111,10 @@ cdef inline void take_moments(Panel* panel) noexcept nogil:
 
 
 cdef inline bint add_to_panels(
-    Panels* panels, const double* y, const double* weights, uint64_t* slots, int count,
+    Panels* panels, const double* y, const double* weights, int count,
 ) noexcept nogil:
-    """`slots` is scratch space. False if memory has run out."""
+    """Add up to BLOCK points. False if memory has run out."""
+    cdef uint64_t slots[BLOCK]
     cdef Grid grid = panels.grid
     cdef const short* index = <short*>panels.slots.data
     cdef Panel* first = <Panel*>panels.panels.data
@@ -195,10 +188,9 @@ cdef inline double panel_error(
     const Chebyshev* table, const double* f, const double* weights,
 ) noexcept nogil:
     """Estimate the error of one panel's sum of f from f's last two Chebyshev coefficients."""
-    cdef double last = 0.0, before = 0.0, weight = 0.0
+    cdef double weight = 0.0
     cdef int j
     for j in range(NODES):
-        last += f[j] * table.at_node[NODES - 1][j]
-        before += f[j] * table.at_node[NODES - 2][j]
         weight += weights[j]
-    return fabs(weight) * (fabs(last) + fabs(before)) * (2.0 / <double>NODES)
+    return fabs(weight) * (
+        fabs(coefficient(table, f, NODES - 1)) + fabs(coefficient(table, f, NODES - 2)))

@@ -20,6 +20,8 @@ cdef enum ColumnName:
     RIGHT_MARKS  # masks (bytes) or limits (doubles), by the encoding
     LEFT_MARKS
     WEIGHTS
+    BELOW        # truncation
+    ABOVE
     COLUMNS
 
 cdef enum Kind:
@@ -29,6 +31,12 @@ cdef enum Kind:
     INTERVAL
     KINDS
 
+# Rows are sorted into a list for each kind. The windows through which truncated rows were seen
+# have the censored kinds too: theirs is list WINDOW + kind.
+cdef enum:
+    WINDOW = 3
+    LISTS = 7
+
 cdef struct Column:
     const char* data  # NULL if absent
     Py_ssize_t stride
@@ -37,18 +45,44 @@ cdef struct Rows:  # one sample
     Encoding encoding
     Py_ssize_t count
     Column columns[<int>COLUMNS]
+    # A family with a location sees x as (x - loc) + gap.
+    bint has_location
+    double loc
+    double gap
+    double dropped  # exact values that equal this are left out; NaN for none
 
 cdef struct Block:
     int count
     int padded
-    # ends[kind][i] is row i's value, limit or lower end if it is of that kind, else NaN.
-    # A missing row is of no kind, and a contradictory one is exact at infinity.
-    # ends[kind] is NULL if no row can be of that kind.
-    const double* ends[<int>KINDS]
-    const double* upper
+    # ends[list][i] is row i's value, limit or lower end if it is in that list, else NaN.
+    # A missing row is in no list, and a contradictory one is exact at infinity.
+    # ends[list] is NULL if no row can be in that list.
+    const double* ends[LISTS]
+    const double* upper    # the upper ends of intervals
     const double* weights  # NULL if all are 1
-    double sorted[<int>KINDS][BLOCK]
+    double window_upper[BLOCK]
+    # Room for the above, where they cannot be the caller's own arrays.
+    double new_upper[BLOCK]
+    double sorted[LISTS][BLOCK]
     double copied[<int>COLUMNS][BLOCK]
+
+
+cdef inline int kind_of(int which) noexcept nogil:
+    """The kind of the ranges in a list."""
+    return which if which < KINDS else which - WINDOW
+
+
+cdef inline double* writable(Block* block, int which) noexcept nogil:
+    """Move a list into the block's own room."""
+    cdef double* own = block.sorted[which]
+    cdef int i
+    if block.ends[which] == NULL:
+        for i in range(block.padded):
+            own[i] = NAN
+    elif block.ends[which] != own:
+        memcpy(own, block.ends[which], block.padded * sizeof(double))
+    block.ends[which] = own
+    return own
 
 
 cdef inline const double* read_numbers(
@@ -105,7 +139,7 @@ cdef inline void split_by_mask(
     for i in range(count):
         x = values[i]
         flag = mask[i]
-        exact[i] = NAN if flag else x
+        exact[i] = (x if x == -INFINITY else NAN) if flag else x
         censored[i] = x if flag else NAN
 
 
@@ -121,8 +155,8 @@ cdef inline void split_by_limit(
         x = values[i]
         limit = limits[i]
         beyond = sign * x >= sign * limit
-        kept = x if limit == limit else x + INFINITY
-        exact[i] = NAN if beyond else kept
+        kept = x if (limit == limit) | (x != x) else INFINITY
+        exact[i] = (INFINITY if limit == -INFINITY else NAN) if beyond else kept
         censored[i] = limit if beyond else NAN
 
 
@@ -214,7 +248,7 @@ cdef inline void read_block(
     block.count = <int>min(rows.count - start, <Py_ssize_t>BLOCK)
     block.padded = (block.count + PADDING - 1) // PADDING * PADDING
     block.weights = NULL
-    for kind in range(<int>KINDS):
+    for kind in range(LISTS):
         block.ends[kind] = NULL
     if rows.encoding == INTERVALS:
         split_intervals(block, rows, start, floor)

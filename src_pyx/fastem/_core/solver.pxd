@@ -8,15 +8,17 @@ from fastem._core.linear cimport dot, factor, solve
 
 cdef extern from *:
     # Accuracy: within this distance, steps that no longer shrink are rounding noise.
-    const double NOISE_DISTANCE "1e-7"
+    const double NOISE_DISTANCE "1e-5"
     # Within this distance a Newton step is trusted: its gain may be lost in rounding.
     const double TRUSTED_DISTANCE "1e-4"
     const double VALUE_ROUNDING "1e-14"
+    const double GREATEST_REACH "2.0"
 
 cdef enum Ending:
     AT_MAXIMUM
     OUT_OF_ITERATIONS
     STALLED
+    LEVELS_OFF  # the value has stopped changing, but the point has not
     ABANDONED  # `evaluate` or `observe` asked to stop
 
 cdef struct Objective:
@@ -24,10 +26,14 @@ cdef struct Objective:
     int n_free
     const double* basis  # n_free directions in which the point may move; unused if all are free
     double weight        # the number of observations
+    double level         # a change of the value that counts as none
+    bint may_level_off   # whether rounding on a plateau could pass for a maximum
     void* context
     bint (*evaluate)(void* context, const double* point, double* jet) noexcept nogil
     # The largest relative change of a parameter that a step makes.
     double (*length)(void* context, const double* point, const double* step) noexcept nogil
+    # How bold a step is: at 1, the terrain may have changed.
+    double (*reach)(void* context, const double* point, const double* step) noexcept nogil
     # NULL where there is no EM.
     void (*em_step)(void* context, const double* point, const double* score,
                     double* next_point) noexcept nogil
@@ -42,7 +48,11 @@ cdef struct Settings:
 cdef struct Stride:  # what Newton's steps have learnt about the terrain
     double radius
     double stretch
-    double last_length
+    double reach  # of the last step that was proposed
+
+cdef struct Patience:
+    double closest  # of the distances so far
+    int idle        # steps since then
 
 cdef struct Solver:
     const Objective* objective
@@ -173,47 +183,75 @@ cdef inline bint try_em_step(Solver* self, double least) noexcept nogil:
 
 cdef inline bint try_newton_step(Solver* self, Stride* stride) noexcept nogil:
     """Step no farther than the radius, and shorten the step until it is uphill."""
+    cdef const Objective* objective = self.objective
     cdef double least = self.jet[0] - VALUE_ROUNDING * fabs(self.jet[0])
-    cdef double length = self.length
-    cdef double share
+    cdef double reach = 0.0, share = 1.0
     cdef int attempt, j
-    # Down an exponential wall, Newton's steps all have the same length: take more at once.
-    if length > 0.5 and fabs(length - stride.last_length) < 0.01 * length:
-        stride.stretch *= 2.0
-    else:
-        stride.stretch = 1.0
-    stride.last_length = length
-    share = stride.radius / length if stride.stretch * length > stride.radius else stride.stretch
     if self.distance < TRUSTED_DISTANCE:
         least = -INFINITY
+    else:
+        # Down a steep wall, Newton's steps are all alike: take several at once.
+        reach = objective.reach(objective.context, self.point, self.step)
+        stride.stretch = 2.0 * stride.stretch if fabs(reach - stride.reach) < 0.2 * reach else 1.0
+        stride.reach = reach
+        share = stride.radius / reach if stride.stretch * reach > stride.radius else stride.stretch
     for attempt in range(30):
-        for j in range(self.objective.n_params):
+        for j in range(objective.n_params):
             self.trial[j] = self.point[j] + share * self.step[j]
         if try_point(self, least):
             if attempt > 0:
-                stride[0] = Stride(2.0 * share * length, 1.0, 0.0)
-            elif share < stride.stretch:
-                stride.radius *= 2.0
+                stride[0] = Stride(min(2.0 * share * reach, GREATEST_REACH), 1.0, 0.0)
+            else:
+                stride.radius = min(2.0 * stride.radius, GREATEST_REACH)
             return True
         share *= 0.3
     return False
 
 
+cdef inline bint has_settled(
+    const Solver* self, Patience* patience, double tol, int limit,
+) noexcept nogil:
+    """Whether the maximum is within `tol`, or as near as rounding lets `limit` steps come."""
+    patience.idle = 0 if self.distance < patience.closest else patience.idle + 1
+    patience.closest = min(patience.closest, self.distance)
+    return self.distance <= tol or (patience.idle >= limit and self.distance <= NOISE_DISTANCE)
+
+
+cdef inline bint is_level(const Solver* self) noexcept nogil:
+    """Whether some step that is not short would change the value by next to nothing."""
+    cdef const Objective* objective = self.objective
+    cdef int n = objective.n_params, j, k
+    cdef double reach
+    for j in range(n):
+        for k in range(n):
+            self.trial_jet[k] = j == k
+        solve_free(self, self.trial_jet, self.trial)
+        reach = objective.reach(objective.context, self.point, self.trial)
+        if reach > 0.0 and not (self.trial[j] / reach) / reach > objective.level:
+            return True
+    return False
+
+
 cdef inline Ending run_newton(Solver* self, Settings settings) noexcept nogil:
-    cdef int n = self.objective.n_params, j
-    cdef Stride stride = Stride(2.0, 1.0, 0.0)
-    # The information is that of the point before the last step, so that step must be small.
-    cdef double tol = 0.1 * settings.tol, before = INFINITY
+    cdef const Objective* objective = self.objective
+    cdef Stride stride = Stride(GREATEST_REACH, 1.0, 0.0)
+    cdef Patience patience = Patience(INFINITY, 0)
     cdef bint after_em = False
-    while not (self.distance <= tol or 0.5 * before <= self.distance <= NOISE_DISTANCE):
+    cdef int n = objective.n_params, j
+    # The information is that of the point before the last step, so that step must be small.
+    while not has_settled(self, &patience, 0.1 * settings.tol, 1 if self.distance < 1e-8 else 8):
         if self.n_iter >= settings.max_iter:
             return OUT_OF_ITERATIONS
-        before = self.distance
+        if (fabs(dot(n, self.jet + 1, self.step)) <= objective.level
+                and (self.definite or self.length == 0.0) and is_level(self)):
+            return LEVELS_OFF
         # Where the objective is not concave, EM takes every other step. Alone it could crawl.
         after_em = not self.definite and not after_em and try_em_step(self, self.jet[0])
         if not (after_em or try_newton_step(self, &stride) or try_em_step(self, self.jet[0])):
             return STALLED
-    if self.n_iter < settings.max_iter and self.objective.n_free:  # the last step is free
+    if objective.may_level_off and is_level(self):
+        return LEVELS_OFF
+    if self.n_iter < settings.max_iter and objective.n_free:  # the last step is free
         self.jet[0] += 0.5 * dot(n, self.jet + 1, self.step)
         for j in range(n):
             self.point[j] += self.step[j]
@@ -222,16 +260,13 @@ cdef inline Ending run_newton(Solver* self, Settings settings) noexcept nogil:
 
 
 cdef inline Ending run_plain_em(Solver* self, Settings settings) noexcept nogil:
-    cdef double closest = INFINITY
-    cdef int idle = 0
-    while not (self.distance <= settings.tol or (idle > 50 and self.distance <= NOISE_DISTANCE)):
+    cdef Patience patience = Patience(INFINITY, 0)
+    while not has_settled(self, &patience, settings.tol, 50 if self.distance < 1e-8 else 5000):
         if self.n_iter >= settings.max_iter:
             return OUT_OF_ITERATIONS
         if not try_em_step(self, -INFINITY):
             return STALLED
-        idle = 0 if self.distance < closest else idle + 1
-        closest = min(closest, self.distance)
-    return AT_MAXIMUM
+    return LEVELS_OFF if self.objective.may_level_off and is_level(self) else AT_MAXIMUM
 
 
 cdef inline Ending climb(

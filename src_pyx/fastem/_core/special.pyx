@@ -30,7 +30,7 @@ cdef inline double* element(Operands operands, int which, cnp.npy_intp row) noex
 
 
 cdef int next_run(
-    Operands operands, cnp.npy_intp start, cnp.npy_intp stop, Purpose purpose,
+    Operands operands, cnp.npy_intp start, cnp.npy_intp stop, Purpose purpose, double least,
     IncompleteGamma* function,
 ) noexcept nogil:
     """Count the rows from `start` that share a shape, and prepare `function` for it."""
@@ -39,8 +39,7 @@ cdef int next_run(
     cdef int count = most if operands.strides[0] == 0 else 1
     while count < most and element(operands, 0, start + count)[0] == a:
         count += 1
-    if not 0.0 < a < INFINITY:
-        a = 1.0  # a stand-in: the caller overwrites what comes of it
+    a = max(a, least) if 0.0 < a < INFINITY else 1.0  # a stand-in, which the caller overwrites
     if start == 0 or a != function.gamma.a:
         set_shape(function, a, log(a), purpose)
     return count
@@ -92,7 +91,7 @@ cdef void log_tail_loop(
     cdef cnp.npy_intp start = 0
     cdef int count, i
     while start < size[0]:
-        count = next_run(operands, start, size[0], purpose, &function)
+        count = next_run(operands, start, size[0], purpose, 0.0, &function)
         a = element(operands, 0, start)[0]
         for i in range(count):
             x[i] = element(operands, 1, start + i)[0]
@@ -120,11 +119,14 @@ cdef void moments_loop(
     cdef LogTails tails, raised_tails
     cdef double x[POINTS]
     cdef double log_x[POINTS]
-    cdef double a, scale, limit, digamma, mean, mean_log
+    cdef double given, a, scale, limit, digamma, mean, mean_log
     cdef cnp.npy_intp start = 0
     cdef int count, i
     while start < size[0]:
-        count = next_run(operands, start, size[0], AT_FIXED_X, &function)
+        # On the right, psi(a) and dL/da cancel to within 1e-16 / a, and the moments have a limit
+        # as a goes to 0. So a tinier shape is better served by this one.
+        count = next_run(operands, start, size[0], AT_FIXED_X, 1e-8 * upper, &function)
+        given = element(operands, 0, start)[0]
         a = function.gamma.a
         digamma = function.gamma.digamma_1p + function.gamma.log_pivot - function.gamma.inverse
         for i in range(count):
@@ -142,10 +144,11 @@ cdef void moments_loop(
             log_tails(&raised, upper, &arguments, count, &raised_tails)
         for i in range(count):
             scale, limit = element(operands, 1, start + i)[0], element(operands, 2, start + i)[0]
-            if not (element(operands, 0, start)[0] == a and 0.0 < scale < INFINITY and limit >= 0):
+            if not (0.0 < given < INFINITY and 0.0 < scale < INFINITY and limit >= 0):
                 mean = mean_log = NAN
             elif limit == (0.0 if upper else INFINITY):
-                mean, mean_log = a * scale, log(scale) + digamma
+                mean = given * scale
+                mean_log = log(scale) + digamma + (1.0 / a - 1.0 / given)
             elif limit == 0.0 or (upper and (x[i] == 1e308 or limit == INFINITY)):
                 mean, mean_log = limit, log(limit)
             else:

@@ -56,7 +56,7 @@ def single(size: int, design: str) -> dict[str, Runner]:
         "fastem": ours(lambda: Sample(values, right_censored=mask)),
         "from_limits": ours(lambda: Sample.from_limits(x, right=limits)),
         "em": ours(lambda: Sample(values, right_censored=mask), method="em", start=START),
-        "reference": Runner(lambda: reference.fit_gamma_em(rows, **START)[:2]),
+        "reference": Runner(lambda: reference.fit("gamma", rows, (1.0, 1.0))[0]),
         **peers(x, limits),
     }
 

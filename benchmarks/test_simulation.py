@@ -64,7 +64,7 @@ def runners(scheme: str, workers: int) -> dict[str, Runner]:
 
     def reference_loop() -> Any:
         rows = (map(reference.Row, low.tolist(), high.tolist()) for *_, low, high in samples)
-        return [reference.fit_gamma_em(each, 1.0, 1.0)[:2] for each in rows]
+        return [reference.fit("gamma", each, (1.0, 1.0))[0] for each in rows]
 
     return {
         "fastem": Runner(partial(study, scheme, workers), first_replicates, REPLICATES),

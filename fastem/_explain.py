@@ -13,8 +13,12 @@ from fastem._sample import INTERVALS, LIMITS, MASKS
 _CHECK_FLAGS = "It takes at least one observed value; check that True marks the censored rows"
 _CONSTRAIN = "Add data, or hold a parameter with `fixed=`"
 _NO_MAXIMUM = {
-    "all_right_censored": f"every row is right-censored, so larger values fit ever better. {_CHECK_FLAGS}",
-    "all_left_censored": f"every row is left-censored, so smaller values fit ever better. {_CHECK_FLAGS}",
+    "all_right_censored": (
+        f"every row is right-censored, so larger values fit ever better. {_CHECK_FLAGS}"
+    ),
+    "all_left_censored": (
+        f"every row is left-censored, so smaller values fit ever better. {_CHECK_FLAGS}"
+    ),
     "common_point": (
         "one value agrees with every row (all values are equal, say, or the only failure is the "
         f"largest value), so the data shows no spread. {_CONSTRAIN}"
@@ -41,8 +45,8 @@ _NO_MAXIMUM = {
     ),
     "only_zeros": "nothing is known of the positive values, since there are only zeros",
     "flat": (
-        "a whole range of values fits every row with a probability that rounds to 1. "
-        "Check the fixed value, or add data"
+        "a whole range of parameters fits equally well, to within rounding. "
+        "Check any fixed value, or add data"
     ),
     "out_of_range": (
         "the best parameters lie outside the range of floating-point numbers. Check any fixed "
@@ -136,7 +140,7 @@ def _outside_support(
     if loc:
         return f"{stands} {value}, which is not above loc={loc}" if value <= loc else None
     if value < 0:
-        return f"{stands} {value}, but the {name} distribution has no negative values"
+        return f"{stands} {value}, which is negative and so impossible under the {name}"
     if support == "counts":
         if kind == "exact" and not (value.is_integer() and value <= 2**53):
             return f"is {value}, but a count is a whole number, at most 2**53"

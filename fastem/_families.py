@@ -70,7 +70,7 @@ FAMILIES = {
             parameters=("shape", "scale"),
             scipy_name="gamma",
             scipy_arguments=lambda shape, scale: {"a": shape, "scale": scale},
-            draw=lambda rng, size, shape, scale: rng.gamma(shape, scale, size),
+            draw=lambda rng, size, shape, scale: scale * rng.standard_gamma(shape, size),
         ),
         Family(
             name="weibull",

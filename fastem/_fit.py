@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Mapping
-from typing import Any, Literal
+from typing import Any, Literal, NoReturn
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
@@ -140,14 +140,13 @@ def fit(
     return result
 
 
-def fit_as_requested(sample: Sample, family: Family, request: Request) -> Fit:
-    """Fit one 1-D sample, for a caller that has checked its own arguments."""
+def raise_failure(sample: Sample, family: Family, request: Request) -> NoReturn:
+    """Raise the error that says why this 1-D sample cannot be fitted."""
     batch = fitting.Batch(sample._encoding, sample._columns, 0, None, request)
     failure = batch.run(0, 1)
-    result = Fit(family, sample, request, (), batch.results)
-    if failure is not None:
-        _report_failure(result, 0, None, failure)
-    return result
+    assert failure is not None
+    _, row, cause = failure
+    raise explain(Fit(family, sample, request, (), batch.results), cause, (row,), 0)
 
 
 def fit_each_row(sample: Sample, family: Family, method: str) -> Fit:

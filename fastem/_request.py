@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fastem._arrays import Floats, as_floats
-from fastem._families import Family
+from fastem._families import FAMILIES, Family
 from fastem._threads import positive_integer
 
 DEFAULT_TOL = 1e-10
@@ -35,6 +35,9 @@ class Request(NamedTuple):
     values: Floats | None = None  # (batch..., p + 1): those parameters, and a known location
 
 
+_USUAL = [Request(family.code) for family in FAMILIES.values()]
+
+
 def make_request(
     family: Family,
     shape: tuple[int, ...],
@@ -49,8 +52,10 @@ def make_request(
     trace: bool,
 ) -> Request:
     """Check the options of `fastem.fit` for a batch of the given shape."""
-    if method != "auto":
-        family.check_method(method)
+    usual = method == "auto" and nan_policy == zeros == "raise" and type(loc) is float and not loc
+    if usual and fixed is start is None and tol is max_iter is None and not trace:
+        return _USUAL[family.code]  # the checks below would take a third of a small fit's time
+    family.check_method(method)
     if nan_policy not in ("raise", "omit"):
         raise ValueError(f"nan_policy must be 'raise' or 'omit', not {nan_policy!r}.")
     if zeros not in ("raise", "separate"):

@@ -1,7 +1,7 @@
 """The description of censored data."""
 
 import sys
-from typing import Any, Self
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -18,6 +18,8 @@ from fastem._arrays import (
 
 # How the columns encode the censoring, as in src_pyx/fastem/_core/rows.pxd.
 MASKS, LIMITS, INTERVALS = range(3)
+
+Column: TypeAlias = NDArray[Any] | None
 
 
 class Sample:
@@ -50,7 +52,7 @@ class Sample:
 
     # Values or lower ends, upper ends, right marks, left marks, weights and the two
     # truncation points; None if absent.
-    _columns: tuple[Floats, *tuple[NDArray[Any] | None, ...]]
+    _columns: tuple[Floats, Column, Column, Column, Column, Column, Column]
     _encoding: int
 
     def __init__(
@@ -145,8 +147,8 @@ class Sample:
         encoding: int,
         values: Floats,
         upper: Floats | None,
-        right: NDArray[Any] | None,
-        left: NDArray[Any] | None,
+        right: Column,
+        left: Column,
         weights: ArrayLike | None,
         below: ArrayLike | None,
         above: ArrayLike | None,

@@ -5,34 +5,46 @@ Examples
 >>> from fastem.stats import gamma
 >>> shape, loc, scale = gamma.fit([1.3, 2.2, 2.9, 3.4, 4.6, 5.1, 6.8, 8.3], floc=0)
 >>> print(f"{shape:.4f} {scale:.4f}")
-3.5620 1.2142
+3.5263 1.2265
 """
 
 import math
 import warnings
-from typing import Any, ClassVar
+from functools import cache
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 import scipy.stats
 
 from fastem._arrays import as_array, as_floats, masked_view
-from fastem._errors import ConvergenceError, FitWarning, NoMLEError
-from fastem._families import FAMILIES
-from fastem._fit import fit_as_requested
+from fastem._core import fitting
+from fastem._errors import ConvergenceError, DataError, FitWarning, NoMLEError
+from fastem._families import FAMILIES, Family
+from fastem._fit import raise_failure
 from fastem._request import ZEROS_INVALID, ZEROS_KEPT, Request
-from fastem._sample import Sample, as_sample
+from fastem._sample import MASKS, Sample, as_sample
 
 __all__ = ["expon", "fisk", "gamma", "lognorm", "norm", "weibull_min"]
+
+_ONLY_VALUES = (None,) * 6  # the other columns of a sample
+
+
+class _Plan(NamedTuple):
+    """What a set of keywords asks for. It is cached, since SciPy's closed forms take 3 µs."""
+
+    request: Request
+    fixed: tuple[tuple[str, int, int], ...]  # keyword, place in the kernel, place in the result
+    free: tuple[tuple[int, int], ...]  # place in the kernel, place in the result
 
 
 class _FastFit:
     """Replaces `fit` in a subclass of one of SciPy's distributions."""
 
-    _family: ClassVar[str]
+    _family: ClassVar[Family]
     _scipy_names: ClassVar[tuple[str, ...]]  # of the family's parameters, in its order
     # Where the location runs to -inf, it is put this many standard deviations out: far enough
     # to be the limit, and near enough for SciPy to evaluate the density.
-    _far: ClassVar[float] = 1e8
+    _far: ClassVar[float]
     shapes: str | None
     numargs: int
 
@@ -50,79 +62,72 @@ class _FastFit:
         scipy.stats.FitError
             If the likelihood has no maximum.
         """
-        family = FAMILIES[self._family]
-        options = dict(kwds)
-        fixed = self._take_fixed(options)
-        if (
-            options.pop("optimizer", None) is not None
-            or str(options.pop("method", "mle")).lower() != "mle"
-            or len(fixed) == self.numargs + 2  # for SciPy's own error
-        ):
+        family, keywords = self._family, tuple(kwds)
+        for value in kwds.values():
+            if value is None:
+                keywords = tuple(key for key in kwds if kwds[key] is not None)
+        plan = _plan(family.name, self._scipy_names, self.shapes, keywords)
+        if plan is None or ("method" in kwds and str(kwds["method"]).lower() != "mle"):
             return tuple(getattr(scipy.stats, family.scipy_name).fit(data, *args, **kwds))
         if len(args) > self.numargs:
             raise TypeError("Too many input arguments.")
-        if options and (unknown := sorted(options.keys() - {"loc", "scale"})):
-            raise TypeError(f"Unknown arguments: {unknown}.")
 
-        sample = _flat_sample(data)
-        try:
-            try:
-                return self._estimate(sample, fixed)
-            except NoMLEError as error:
-                if error.cause != "location_runs_away":
-                    raise
-            estimates = self._estimate(sample, fixed | {"loc": self._far_location(sample)})
-        except (NoMLEError, ConvergenceError) as error:
-            raise scipy.stats.FitError(str(error)) from error
-        warnings.warn(
-            f"The {family.name} likelihood keeps rising as the location runs to -inf, so these "
-            "parameters only approximate that limit. Fix `floc`, or fit another distribution.",
-            FitWarning,
-            stacklevel=2,
-        )
-        return estimates
+        request, fixed, free = plan
+        size = self.numargs + 2
+        given: list[Any] = [0.0, 0.0, 0.0]
+        result: list[Any] = [0.0] * size
+        for keyword, place, position in fixed:
+            value = result[position] = kwds[keyword]
+            if not (-math.inf if position == size - 2 else 0) < value < math.inf:
+                raise ValueError(f"{keyword}={value} is outside the parameter's range.")
+            given[place] = value if isinstance(value, float | int) else np.asarray(value).item()
+        logged = family.name == "lognormal"  # whose mu is the log of SciPy's scale
+        if logged and given[0]:
+            given[0] = math.log(given[0])
 
-    def _take_fixed(self, options: dict[str, Any]) -> dict[str, Any]:
-        """Remove the keywords that fix parameters; return the values by SciPy's names."""
-        fixed: dict[str, Any] = {}
-        if not options:
-            return fixed
-        keywords = {"floc": "loc", "fscale": "scale"}
-        if self.shapes:
-            keywords |= dict.fromkeys(("f0", f"f{self.shapes}", f"fix_{self.shapes}"), "shape")
-        for keyword, name in keywords.items():
-            if (value := options.pop(keyword, None)) is not None:
-                if name in fixed:
-                    raise ValueError(f"The shape is fixed twice, the second time by {keyword}.")
-                number = value if isinstance(value, float | int) else np.asarray(value).item()
-                if not (-math.inf if name == "loc" else 0) < number < math.inf:
-                    raise ValueError(f"{keyword}={value} is outside the parameter's range.")
-                fixed[name] = number
-        return fixed
-
-    def _estimate(self, sample: Sample, fixed: dict[str, Any]) -> tuple[Any, ...]:
-        family, names = FAMILIES[self._family], self._scipy_names
-        positive, logged = family.support == "positive", self._family == "lognormal"
-        bits, values = 0, [1.0] * len(names) + [fixed.get("loc", 0.0) * positive]
-        for j, name in enumerate(names):
-            if name in fixed:
-                bits |= 1 << j
-                values[j] = math.log(fixed[name]) if logged and name == "scale" else fixed[name]
-        request = Request(
-            family.code,
-            zeros=ZEROS_KEPT if self._family == "exponential" else ZEROS_INVALID,
-            fit_location=positive and "loc" not in fixed,
-            fixed=bits,
-            known=bits,
-            values=np.array(values, np.float64) if bits or values[-1] else None,
-        )
-        params = fit_as_requested(sample, family, request).params.values()
-        found = dict(zip((*names, "loc"), map(np.float64, params), strict=False))
+        if type(data) is np.ndarray and data.ndim == 1 and data.dtype == np.float64:
+            encoding, columns = MASKS, (data, *_ONLY_VALUES)
+            if request.fit_location and family.name == "exponential":
+                lowest, excess = fitting.lowest_and_excess(data)
+                if 1e-300 < excess < math.inf:
+                    return np.float64(lowest), result[1] or np.float64(excess)
+        else:
+            sample = _flat_sample(data)
+            encoding, columns = sample._encoding, sample._columns  # type: ignore[assignment]
+        found = fitting.Batch(encoding, columns, 0, None, request).estimate(given)
+        if found is None:
+            found = self._after_failure(_flat_sample(data), request, given)
         if logged:
-            found["scale"] = np.exp(found["scale"])
-        found |= fixed
-        position = found["loc"], found["scale"]
-        return (found["shape"], *position) if self.shapes else position
+            found[0] = math.exp(found[0])
+        for place, position in free:
+            result[position] = np.float64(found[place])
+        return tuple(result)
+
+    def _after_failure(self, sample: Sample, request: Request, given: list[Any]) -> list[float]:
+        """Raise SciPy's kind of error, unless a far location can stand in for the limit."""
+        size = len(self._scipy_names)
+        values = np.array(given[: size + 1], np.float64)
+        try:
+            raise_failure(sample, self._family, request._replace(values=values))
+        except DataError as error:
+            error.add_note("Any option that is named above belongs to fastem.fit.")
+            raise
+        except (NoMLEError, ConvergenceError) as error:
+            found = None
+            if isinstance(error, NoMLEError) and error.cause == "location_runs_away":
+                given[size] = self._far_location(sample)
+                known = request._replace(fit_location=False)
+                batch = fitting.Batch(sample._encoding, sample._columns, 0, None, known)
+                found = batch.estimate(given)
+            if found is None:
+                raise scipy.stats.FitError(str(error)) from error
+        warnings.warn(
+            f"The {self._family.name} likelihood keeps rising as the location runs to -inf, so "
+            "these parameters only approximate that limit. Fix `floc`, or fit another family.",
+            FitWarning,
+            stacklevel=3,
+        )
+        return [*found, given[size]]
 
     def _far_location(self, sample: Sample) -> float:
         ends = np.concatenate([column for column in sample._columns[:2] if column is not None])
@@ -131,50 +136,62 @@ class _FastFit:
         return float(ends.min() - self._far * span * np.std(ends / span))
 
 
+@cache
+def _plan(
+    family_name: str, scipy_names: tuple[str, ...], shapes: str | None, keywords: tuple[str, ...]
+) -> _Plan | None:
+    """Return None for a call that SciPy must answer, or refuse with its own error."""
+    meanings = {"floc": "loc", "fscale": "scale"}
+    order = ["loc", "scale"]
+    if shapes:
+        meanings |= dict.fromkeys(("f0", f"f{shapes}", f"fix_{shapes}"), "shape")
+        order.insert(0, "shape")
+    fixing = [keyword for keyword in keywords if keyword in meanings]
+    fixed = {meanings[keyword]: keyword for keyword in fixing}
+    if "optimizer" in keywords or len(fixed) == len(order) or len(fixed) < len(fixing):
+        return None
+    if unknown := sorted({*keywords} - {*meanings, "loc", "scale", "method"}):
+        raise TypeError(f"Unknown arguments: {unknown}.")
+
+    family = FAMILIES[family_name]
+    places = [*scipy_names, "loc"]  # the normal's own "loc" comes first
+    bits = sum(1 << j for j, name in enumerate(scipy_names) if name in fixed)
+    request = Request(
+        family.code,
+        zeros=ZEROS_KEPT if family.name == "exponential" else ZEROS_INVALID,
+        fit_location=family.support == "positive" and "loc" not in fixed,
+        fixed=bits,
+        known=bits,
+    )
+    return _Plan(
+        request,
+        tuple((keyword, places.index(name), order.index(name)) for name, keyword in fixed.items()),
+        tuple((places.index(name), j) for j, name in enumerate(order) if name not in fixed),
+    )
+
+
 def _flat_sample(data: Any) -> Sample:
     if isinstance(data, scipy.stats.CensoredData):
         return as_sample(data)
-    masked = None if type(data) is np.ndarray else masked_view(data)
+    masked = masked_view(data)
     values = as_array(data, "data") if masked is None else masked.compressed()
     return Sample(as_floats(values, "data").reshape(-1))
 
 
-_bases: dict[str, Any] = {name: type(getattr(scipy.stats, name)) for name in __all__}
+def _faster(original: Any, family: str, names: tuple[str, ...], far: float = 1e8) -> Any:
+    """Return a copy of one of SciPy's distributions, of a subclass that has the fast `fit`."""
+    base = type(original)
+    settings = {"_family": FAMILIES[family], "_scipy_names": names, "_far": far}
+    subclass = type(base.__name__, (_FastFit, base), {"__module__": __name__, **settings})
+    globals()[base.__name__] = subclass  # where pickle looks for it
+    copy = subclass(a=original.a, name=original.name)
+    copy.__doc__ = original.__doc__
+    return copy
 
 
-class gamma_gen(_FastFit, _bases["gamma"]):  # type: ignore[misc]
-    __doc__ = _bases["gamma"].__doc__
-    _family, _scipy_names, _far = "gamma", ("shape", "scale"), 1e4
-
-
-class weibull_min_gen(_FastFit, _bases["weibull_min"]):  # type: ignore[misc]
-    __doc__ = _bases["weibull_min"].__doc__
-    _family, _scipy_names = "weibull", ("shape", "scale")
-
-
-class fisk_gen(_FastFit, _bases["fisk"]):  # type: ignore[misc]
-    __doc__ = _bases["fisk"].__doc__
-    _family, _scipy_names = "loglogistic", ("shape", "scale")
-
-
-class lognorm_gen(_FastFit, _bases["lognorm"]):  # type: ignore[misc]
-    __doc__ = _bases["lognorm"].__doc__
-    _family, _scipy_names = "lognormal", ("scale", "shape")
-
-
-class norm_gen(_FastFit, _bases["norm"]):  # type: ignore[misc]
-    __doc__ = _bases["norm"].__doc__
-    _family, _scipy_names = "normal", ("loc", "scale")
-
-
-class expon_gen(_FastFit, _bases["expon"]):  # type: ignore[misc]
-    __doc__ = _bases["expon"].__doc__
-    _family, _scipy_names = "exponential", ("scale",)
-
-
-gamma = gamma_gen(a=0.0, name="gamma")
-weibull_min = weibull_min_gen(a=0.0, name="weibull_min")
-fisk = fisk_gen(a=0.0, name="fisk")
-lognorm = lognorm_gen(a=0.0, name="lognorm")
-norm = norm_gen(name="norm")
-expon = expon_gen(a=0.0, name="expon")
+gamma = _faster(scipy.stats.gamma, "gamma", ("shape", "scale"), far=1e4)
+weibull_min = _faster(scipy.stats.weibull_min, "weibull", ("shape", "scale"))
+fisk = _faster(scipy.stats.fisk, "loglogistic", ("shape", "scale"))
+lognorm = _faster(scipy.stats.lognorm, "lognormal", ("scale", "shape"))
+norm = _faster(scipy.stats.norm, "normal", ("loc", "scale"))
+expon = _faster(scipy.stats.expon, "exponential", ("scale",))

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+import pytest
 import scipy.optimize
-import scipy.stats
 from numpy.testing import assert_allclose
+from scipy import stats
 
 from fastem import Sample
 from fastem._table import PASSES
@@ -23,52 +24,125 @@ class Model:
 
     name: str
     truth: dict
-    freeze: object
+    scipy: object  # from the parameters to the distribution and its arguments
+    methods: tuple = ("auto", "em")
+
+    def freeze(self, *params):
+        family, arguments = self.scipy(*params)
+        return family(**arguments)
 
     @property
     def dist(self):
         return self.freeze(*self.truth.values())
 
     def draw(self, size, seed=0):
-        return self.dist.rvs(size, random_state=np.random.default_rng(seed))
+        return self.dist.rvs(size, random_state=np.random.default_rng(seed)).astype(float)
 
-    def loglik(self, params, lower, upper, weights=1.0):
-        dist = self.freeze(*params)
+    @property
+    def discrete(self):
+        return self.name == "poisson"
+
+    @property
+    def positive(self):
+        return self.name not in ("normal", "poisson")
+
+    def loglik(self, params, lower, upper, weights=1.0, below=-np.inf, above=np.inf, loc=0.0):
+        family, arguments = self.scipy(*params)
+        arguments["loc"] = arguments.get("loc", 0) + loc
+
+        def log_mass(low, high):
+            ends = np.broadcast_arrays(low, high, lower)[:2]
+            cdf, sf = family.cdf(ends, **arguments), family.sf(ends, **arguments)
+            return np.log(np.where(cdf[0] < 0.5, cdf[1] - cdf[0], sf[0] - sf[1]))
+
         with np.errstate(all="ignore"):
-            mass = np.where(
-                dist.cdf(lower) < 0.5,
-                dist.cdf(upper) - dist.cdf(lower),
-                dist.sf(lower) - dist.sf(upper),
-            )
-            return np.sum(weights * np.where(lower == upper, dist.logpdf(lower), np.log(mass)))
+            density = (family.logpmf if self.discrete else family.logpdf)(lower, **arguments)
+            mass = log_mass(np.maximum(lower, below), np.minimum(upper, above))
+            own = np.where(lower == upper, density, mass)
+            return np.sum(weights * (own - log_mass(below, above)))
 
-    def improvement(self, fit, *data):
+    def improvement(self, fit, *data, **options):
         """How much higher than `fit` an independent optimiser gets, starting there."""
-        params = np.array(list(fit.params.values()))
+        params, size = np.array(list(fit.params.values())), len(self.truth)
         steps = np.minimum(list(fit.se.values()), np.abs(params))
 
         def loss(z):
-            value = -self.loglik(params + steps * z, *data)
+            moved = params + steps * z
+            shift = {"loc": moved[size]} if "loc" in fit.params else {}
+            value = -self.loglik(moved[:size], *data, **options, **shift)
             return value if np.isfinite(value) else 1e300
 
         zero = np.zeros(len(params))
         simplex = np.vstack([zero, 0.1 * np.eye(len(params))])
-        options = {"initial_simplex": simplex, "xatol": 1e-3, "fatol": 1e-8}
-        best = scipy.optimize.minimize(loss, zero, method="Nelder-Mead", options=options)
+        settings = {"initial_simplex": simplex, "xatol": 1e-3, "fatol": 1e-8}
+        best = scipy.optimize.minimize(loss, zero, method="Nelder-Mead", options=settings)
         return loss(zero) - best.fun
 
 
-GAMMA = Model(
-    "gamma", {"shape": 2.5, "scale": 2.0}, lambda k, scale: scipy.stats.gamma(k, scale=scale)
+SHAPED = {"shape": 2.5, "scale": 2.0}
+GAMMA = Model("gamma", SHAPED, lambda k, scale: (stats.gamma, {"a": k, "scale": scale}))
+MODELS = [
+    GAMMA,
+    Model("weibull", SHAPED, lambda k, s: (stats.weibull_min, {"c": k, "scale": s}), ("auto",)),
+    Model("loglogistic", SHAPED, lambda k, s: (stats.fisk, {"c": k, "scale": s}), ("auto",)),
+    Model("normal", {"mu": 1.0, "sigma": 2.0}, lambda mu, s: (stats.norm, {"loc": mu, "scale": s})),
+    Model(
+        "lognormal",
+        {"mu": 1.0, "sigma": 0.6},
+        lambda mu, s: (stats.lognorm, {"s": s, "scale": np.exp(mu)}),
+    ),
+    Model("exponential", {"scale": 2.0}, lambda scale: (stats.expon, {"scale": scale})),
+    Model("poisson", {"mean": 6.5}, lambda mean: (stats.poisson, {"mu": mean})),
+]
+BY_NAME = {model.name: model for model in MODELS}
+CONTINUOUS = [model for model in MODELS if not model.discrete]
+POSITIVE = [model for model in MODELS if model.positive]
+
+
+def among(models):
+    """Run a test on these families only."""
+    return pytest.mark.parametrize("model", models, ids=lambda model: model.name)
+
+
+each_method = pytest.mark.parametrize(
+    ("model", "method"),
+    [pytest.param(m, method, id=f"{m.name}-{method}") for m in MODELS for method in m.methods],
 )
-MODELS = [GAMMA]
+
+
+def truncated_rows(model, size, seed=0):
+    """Ends, weights and windows for rows of all kinds, seen through windows of all kinds."""
+    rng = np.random.default_rng(seed)
+    cuts = rng.uniform(0, 0.4, size), rng.uniform(0.7, 1, size)
+    below = np.where(rng.random(size) < 0.6, model.dist.ppf(cuts[0]), -np.inf)
+    above = np.where(rng.random(size) < 0.4, model.dist.ppf(cuts[1]), np.inf)
+    x, limit = model.dist.ppf(
+        rng.uniform(model.dist.cdf(below), model.dist.cdf(above), (2, *below.shape))
+    )
+    low, high = np.minimum(x, limit) - model.discrete, np.maximum(x, limit)
+    kind = rng.integers(5, size=size)
+    if model.discrete:  # no rows that fill their window, which EM would count as drawn
+        kind[(low <= np.maximum(below, -1)) | (high >= above)] = 0
+    lower, upper = (
+        np.choose(kind, [x, x, low, -np.inf, low]),
+        np.choose(kind, [x, x, np.inf, high, high]),
+    )
+    return lower, upper, rng.uniform(0.5, 2, size), below, above
+
+
+def as_sample(lower, upper, weights=None, below=None, above=None):
+    return Sample.from_intervals(
+        lower, upper, weights=weights, truncated_below=below, truncated_above=above
+    )
 
 
 def mixed_rows(model, size, seed=0):
     """The ends of rows of all four kinds."""
     x, limit = model.draw(size, seed), model.draw(size, seed + 1000)
     kind = np.random.default_rng(seed).integers(4, size=size)
-    low, high = np.minimum(x, limit), np.maximum(x, limit)
+    low, high = np.minimum(x, limit) - model.discrete, np.maximum(x, limit)
+    if model.discrete:  # an end below 0 would make the row say nothing
+        kind[low < 0] = 0
     return np.choose(kind, [x, low, -np.inf, low]), np.choose(kind, [x, np.inf, high, high])
 
 

@@ -6,7 +6,7 @@ import mpmath as mp
 import numpy as np
 import pytest
 import scipy.special
-from support import assert_same_fit, passes
+from support import CONTINUOUS, among, as_sample, assert_same_fit, passes, truncated_rows
 
 import fastem
 from fastem import Sample
@@ -87,6 +87,55 @@ def test_exact_values_keep_their_digits_at_any_spread(spread):
             lambda k: (mp.log(k) - mp.digamma(k)) / gap - 1, (0.5 / gap, 1 / gap), "anderson"
         )
     assert fastem.fit(x).params["shape"] == pytest.approx(float(shape), rel=1e-12)
+
+
+@among(CONTINUOUS)
+@pytest.mark.parametrize("side", ["right", "left"])
+@pytest.mark.parametrize("power", [1e-3, 1.0, 30.0])
+def test_every_family_equals_its_direct_sum(model, side, power):
+    """Samples too small for panels give the log-likelihood and, by differences, the score."""
+    x, limits = (model.draw((40, 200), seed) for seed in (1, 2))
+    if model.positive:
+        x, limits = x**power, limits**power
+    whole = Sample.from_limits(x.ravel(), **{side: limits.ravel()})
+    fit = fastem.fit(whole, model.name)
+
+    def direct(**changes):
+        parts = Sample.from_limits(x, **{side: limits})
+        return fastem.fit(parts, model.name, axis=1, fixed=fit.params | changes).loglik.sum()
+
+    assert fit.loglik == pytest.approx(direct(), rel=1e-11)
+    errors = np.array(list(fit.se.values()))
+    steps = 1e-3 * errors / np.sqrt(np.diag(np.linalg.inv(fit.cov / np.outer(errors, errors))))
+    for (name, value), step in zip(fit.params.items(), steps, strict=True):
+        up, down = direct(**{name: value + step}), direct(**{name: value - step})
+        assert abs(up - down) / 2e-3 < 1e-5  # standard errors from the maximum
+
+
+def test_intervals_too_many_to_keep_are_read_again(model):
+    lower, upper, weights, below, above = truncated_rows(model, 200_000)
+    fit = fastem.fit(as_sample(lower, upper, weights, below, above), model.name)
+    expected = model.loglik(fit.params.values(), lower, upper, weights, below, above)
+    assert fit.loglik == pytest.approx(expected, rel=1e-11)
+    backwards = as_sample(*(column[::-1] for column in (lower, upper, weights, below, above)))
+    assert_same_fit(fastem.fit(backwards, model.name), fit)
+
+
+@pytest.mark.parametrize("outlier", [1e12, 1e18, 1e100])
+@pytest.mark.parametrize("method", ["auto", "em"])
+def test_a_far_outlier_at_a_fixed_scale(outlier, method):
+    x = np.append(np.linspace(1, 3, 999), outlier)
+    shape = fastem.fit(x, fixed={"scale": 1}, method=method).params["shape"]
+    assert scipy.special.digamma(shape) == pytest.approx(np.log(x).mean(), rel=1e-10)
+
+
+def test_a_normal_with_a_limit_beyond_every_panel():
+    x, limits = np.random.default_rng(0).normal(size=(2, 5000))
+    far = np.arange(5000) % 97 == 1
+    far[::53] = False  # unseen by the rows that place the panels
+    limits[far], x[far] = -1e40 * np.arange(1, far.sum() + 1), 0
+    expected = fastem.fit(Sample.from_limits(x[~far], right=limits[~far]), "normal")
+    assert_same_fit(fastem.fit(Sample.from_limits(x, right=limits), "normal"), expected)
 
 
 def test_float64_input_is_not_copied():

@@ -6,14 +6,25 @@ import numpy as np
 import pytest
 import scipy.special
 from numpy.testing import assert_allclose
-from support import DATA, GAMMA, assert_same_fit, mixed_rows, mixed_sample
+from support import (
+    DATA,
+    GAMMA,
+    MODELS,
+    among,
+    as_sample,
+    assert_same_fit,
+    each_method,
+    mixed_rows,
+    mixed_sample,
+    truncated_rows,
+)
 
 import fastem
 from fastem import Sample, reference
 
 
-def reference_rows(lower, upper, weights):
-    return list(map(reference.Row, np.maximum(lower, 0).tolist(), upper.tolist(), weights.tolist()))
+def reference_rows(columns):
+    return list(map(reference.Row, *(column.tolist() for column in columns)))
 
 
 def test_reference_incomplete_gamma():
@@ -30,28 +41,33 @@ def test_reference_polygamma(a):
     assert_allclose([reference.digamma(a), reference.trigamma(a)], expected, rtol=1e-14)
 
 
-@pytest.mark.parametrize("start", [(1.0, 1.0), (0.2, 90.0), (40.0, 0.1)])
+@among([model for model in MODELS if "em" in model.methods])
+@pytest.mark.parametrize("factors", [(1, 1), (0.2, 3), (2, 0.5)])
 @pytest.mark.parametrize("size", [25, 1500])
-def test_kernel_follows_the_reference_iterate_by_iterate(size, start):
-    lower, upper = mixed_rows(GAMMA, size)
-    weights = np.random.default_rng(0).uniform(0.5, 2, size)
-    sample = Sample.from_intervals(lower, upper, weights=weights)
-    start = {"shape": start[0], "scale": start[1]}
-    trace = fastem.fit(sample, method="em", start=start, trace=True).trace
-    steps = reference.gamma_em_steps(reference_rows(lower, upper, weights), **start)
-    expected = np.transpose(list(islice(steps, len(trace.loglik))))
-    assert len(trace.loglik) > 10
-    assert_allclose([*trace.params.values(), trace.loglik], expected, rtol=1e-10)
+@pytest.mark.parametrize("truncated", [False, True])
+def test_kernel_follows_the_reference_iterate_by_iterate(model, truncated, size, factors):
+    columns = truncated_rows(model, size) if truncated else mixed_rows(model, size)
+    start = {name: x * f for (name, x), f in zip(model.truth.items(), factors, strict=False)}
+    trace = fastem.fit(as_sample(*columns), model.name, method="em", start=start, trace=True).trace
+    steps = reference.em_steps(model.name, reference_rows(columns), tuple(start.values()))
+    expected = np.transpose([(*params, value) for params, value in islice(steps, 10)])
+    assert_allclose(np.array([*trace.params.values(), trace.loglik])[:, :10], expected, rtol=1e-10)
 
 
-def test_reference_fit_reaches_the_maximum():
-    lower, upper = mixed_rows(GAMMA, 40)
-    best = fastem.fit(Sample.from_intervals(lower, upper))
-    actual = reference.fit_gamma_em(reference_rows(lower, upper, np.ones(40)), 1.0, 1.0)
-    assert_allclose(actual, [*best.params.values(), best.loglik], rtol=1e-9)
+def test_reference_fit_reaches_the_maximum(model):
+    columns = truncated_rows(model, 60)
+    best = fastem.fit(as_sample(*columns), model.name)
+    params, loglik = reference.fit(model.name, reference_rows(columns), (*model.truth.values(),))
+    assert_allclose([*params, loglik], [*best.params.values(), best.loglik], rtol=1e-9)
 
 
-@pytest.mark.parametrize("method", ["auto", "em"])
+@among([model for model in MODELS if "em" not in model.methods])
+def test_em_is_refused_outside_the_exponential_families(model):
+    with pytest.raises(ValueError, match="not an exponential family"):
+        fastem.fit([1, 2], model.name, method="em")
+
+
+@each_method
 @pytest.mark.parametrize("seed", range(10))
 def test_trace_never_falls(model, method, seed):
     fit = fastem.fit(mixed_sample(model, 15, seed), model.name, method=method, trace=True)

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import scipy.stats
-from support import GAMMA, assert_identical, assert_same_fit, mixed_rows
+from support import CONTINUOUS, GAMMA, among, assert_identical, assert_same_fit, mixed_rows
 
 import fastem
 from fastem import DataError, NoMLEError, Sample
@@ -16,6 +16,7 @@ MASK = X > 10
 NAN, INF = np.nan, np.inf
 
 
+@among(CONTINUOUS)
 def test_every_description_of_the_same_data_agrees(model):
     x, (low, high) = model.draw(300), model.dist.ppf([0.2, 0.7])
     left, right = x <= low, x >= high
@@ -105,8 +106,8 @@ def test_missing_rows(gappy):
 
 
 def test_masks_survive_in_a_list_of_rows():
-    rows = [np.ma.masked_greater([*X, 1e6], 100)] * 2
-    assert fastem.fit(rows, axis=1, nan_policy="omit").counts["exact"].tolist() == [7, 7]
+    rows = [[*X, 5], np.ma.masked_greater([*X, 1e6], 100)]
+    assert fastem.fit(rows, axis=1, nan_policy="omit").counts["exact"].tolist() == [8, 7]
 
 
 def test_rows_that_say_nothing_change_nothing():
@@ -122,21 +123,21 @@ def test_rows_that_say_nothing_change_nothing():
     [
         (lambda: [], "empty"),
         (lambda: Sample([1, 2], weights=0), "empty"),
-        (lambda: [1, -2, -3], r"position 1 is negative \(-2.0\)"),
+        (lambda: [1, -2, -3], "position 1 is -2.0, which is negative"),
         (lambda: [1] * 5000 + [0], "position 5000 is exactly 0.*detection limit"),
         (lambda: [1, 2, INF], "position 2 is inf"),
         (lambda: [1, -INF, INF], "position 1 is -inf"),
-        (lambda: Sample([1, INF], right_censored=[0, 1]), "position 1 is inf"),
-        (lambda: Sample([1, -2], right_censored=[0, 1]), "position 1 is negative"),
+        (lambda: Sample([1, INF], right_censored=[0, 1]), "1 is right-censored at inf"),
+        (lambda: Sample([1, -2], right_censored=[0, 1]), "1 is right-censored at -2.0"),
         (lambda: Sample([1, 0], left_censored=[0, 1]), "left-censored at 0"),
         (lambda: Sample([1, 2], left_censored=[0, 1], right_censored=[0, 1]), "1 is marked both"),
         (lambda: Sample([1, 2], weights=[1, -1]), "position 1 has weight -1"),
         (lambda: Sample([1, 2], weights=[1, INF]), "position 1 has weight inf"),
         (lambda: Sample.from_limits([1, 2], right=[3, NAN]), "position 1 has a NaN limit"),
         (lambda: Sample.from_limits([1, 2], left=3, right=2), "left limit, 3.0, at or above"),
-        (lambda: Sample.from_limits([1, 2], right=-1), "position 0 is negative"),
+        (lambda: Sample.from_limits([1, 2], right=-1), "0 is right-censored at -1.0"),
         (lambda: Sample.from_intervals([1, 4], [2, 3]), "lower end, 4.0, above"),
-        (lambda: Sample.from_intervals([1, -1], [2, 3]), "position 1 is negative"),
+        (lambda: Sample.from_intervals([1, -1], [2, 3]), "1 has lower end -1.0"),
         (lambda: Sample.from_intervals([1, NAN], [2, 0]), "left-censored at 0"),
         (lambda: Sample.from_intervals([1, INF], [2, INF]), "position 1 is inf"),
         (lambda: Sample.from_intervals([1, 2, 3], [2, 3]), "upper has shape"),
@@ -150,6 +151,8 @@ def test_rows_that_say_nothing_change_nothing():
         (lambda: [[1, 2], [3]], "rectangular"),
         (lambda: [1j, 2], "real numbers"),
         (lambda: np.array([1, 2], dtype="m8[D]"), "durations"),
+        (lambda: [np.timedelta64(1, "D"), None, np.timedelta64(5, "h")], "durations"),
+        (lambda: scipy.stats.CensoredData([1, 2], right=[-3]), "row of the CensoredData"),
         (lambda: np.ones((3, 4)), "axis="),
     ],
 )
@@ -161,7 +164,7 @@ def test_bad_data(build, message):
 def test_a_bad_row_among_many_limits_is_found():
     x, limits = GAMMA.draw(5000), GAMMA.draw(5000, seed=1)
     x[4321] = -1
-    with pytest.raises(DataError, match="position 4321 is negative"):
+    with pytest.raises(DataError, match=r"position 4321 is -1\.0"):
         fastem.fit(Sample.from_limits(x, right=limits))
 
 
@@ -196,6 +199,13 @@ def test_a_fixed_parameter_changes_what_has_a_maximum():
         ({"nan_policy": "propagate"}, "nan_policy"),
         ({"tol": 0}, "tol"),
         ({"tol": NAN}, "tol"),
+        ({"tol": "small"}, "tol"),
+        ({"zeros": "drop"}, "zeros"),
+        ({"loc": "free"}, "loc"),
+        ({"loc": NAN}, "loc"),
+        ({"family": "normal", "loc": 1}, "positive families"),
+        ({"family": "poisson", "zeros": "separate"}, "positive families"),
+        ({"loc": "fit", "fixed": {"loc": 1}}, "as `loc=`"),
         ({"max_iter": 0}, "max_iter"),
         ({"workers": 0}, "workers"),
         ({"axis": 1}, "axis"),

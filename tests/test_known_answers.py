@@ -4,13 +4,11 @@ import json
 
 import pandas as pd
 import pytest
-from support import HARD_CASES, MODELS, SHARED
+from support import BY_NAME, HARD_CASES, SHARED
 
 import fastem
 from fastem import Sample
 
-NAMES = {model.name for model in MODELS}
-CASES = [case for case in HARD_CASES if case["family"] in NAMES and "truncated_below" not in case]
 REAL = json.loads((SHARED / "expected_fits.json").read_text()) if SHARED.exists() else []
 
 
@@ -26,7 +24,7 @@ def check(fit, expected, rel, se_rel):
     assert fit.se == pytest.approx(expected["se"], rel=se_rel, abs=0)
 
 
-@pytest.mark.parametrize("case", CASES, ids=lambda case: case["name"])
+@pytest.mark.parametrize("case", HARD_CASES, ids=lambda case: case["name"])
 def test_hard_case(case):
     if "refuse" in case:
         with pytest.raises(fastem.NoMLEError if case["refuse"] == "no_mle" else fastem.DataError):
@@ -35,11 +33,13 @@ def test_hard_case(case):
         check(fastem.fit(sample_of(case), case["family"]), case["expect"], 1e-9, 1e-7)
 
 
-@pytest.mark.parametrize("method", ["auto", "em"])
 @pytest.mark.parametrize(
-    "expected",
-    [fit for fit in REAL if fit["family"] in NAMES and fit["set"] != "channing"],
-    ids=lambda fit: f"{fit['set']}-{fit['family']}",
+    ("expected", "method"),
+    [
+        pytest.param(fit, method, id=f"{fit['set']}-{fit['family']}-{method}")
+        for fit in REAL
+        for method in BY_NAME[fit["family"]].methods
+    ],
 )
 def test_real_data(expected, method):
     table = pd.read_csv(SHARED / "sets" / f"{expected['set']}.csv")

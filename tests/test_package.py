@@ -37,12 +37,15 @@ def test_an_unbuilt_checkout_explains_itself(tmp_path):
     assert "pip install -e" in python("import fastem", cwd=tmp_path).stderr
 
 
-def test_peak_memory_of_a_large_fit():
-    code = """
+@pytest.mark.parametrize("sample", ["from_limits(x, right=limits)", "from_intervals(x, limits)"])
+def test_peak_memory_of_a_large_fit(sample):
+    code = f"""
 import resource, numpy as np, fastem
 x, limits = np.random.default_rng(0).gamma(2.5, 2.0, (2, 10**7))
+if "intervals" in {sample!r}:
+    limits += x
 before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-fastem.fit(fastem.Sample.from_limits(x, right=limits))
+fastem.fit(fastem.Sample.{sample})
 print((resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before) * 1024 / x.nbytes)
 """
     assert float(python(code).stdout) < 0.05

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from support import assert_same_fit, mixed_rows, mixed_sample
+from support import CONTINUOUS, among, assert_same_fit, each_method, mixed_rows, mixed_sample
 
 import fastem
 from fastem import Sample, Status
@@ -32,14 +32,16 @@ def test_covariance_is_the_inverse_of_the_curvature(model):
 
 @pytest.mark.parametrize("size", [30, 5000])
 @pytest.mark.parametrize("unit", [1e-100, 1e100, 1e-290, 1e290])
+@among(CONTINUOUS)
 def test_units_change_nothing(model, unit, size):
     lower, upper = mixed_rows(model, size)
     plain = fastem.fit(Sample.from_intervals(lower, upper), model.name)
     scaled = fastem.fit(Sample.from_intervals(lower * unit, upper * unit), model.name)
-    factors = {"shape": 1, "scale": unit}
-    for name in plain.params:
-        assert scaled.params[name] == pytest.approx(plain.params[name] * factors[name], 1e-11, 0)
-        assert scaled.se[name] == pytest.approx(plain.se[name] * factors[name], 1e-10, 0)
+    for name, value in plain.params.items():
+        factor = unit if name == "scale" or model.name == "normal" else 1
+        offset = np.log(unit) if (model.name, name) == ("lognormal", "mu") else 0
+        assert scaled.params[name] == pytest.approx(value * factor + offset, 1e-11, 0)
+        assert scaled.se[name] == pytest.approx(plain.se[name] * factor, 1e-10, 0)
     assert scaled.loglik == pytest.approx(plain.loglik - plain.counts["exact"] * np.log(unit))
 
 
@@ -75,6 +77,7 @@ def test_a_common_weight_scales_only_the_errors(model, weight):
 
 
 @pytest.mark.parametrize("width", [1e-15, 1e-9, 1e-3, 0.02, 0.05, 0.3])
+@among(CONTINUOUS)
 def test_intervals_of_every_width(model, width):
     lower = model.draw(25)
     upper = np.maximum(lower + width * np.abs(lower), np.nextafter(lower, np.inf))
@@ -88,7 +91,7 @@ def test_intervals_of_every_width(model, width):
         assert model.improvement(fit, lower, upper) < 1e-9
 
 
-@pytest.mark.parametrize("method", ["auto", "em"])
+@each_method
 def test_fixed_parameters(model, method):
     rows = mixed_rows(model, 80)
     for name, value in model.truth.items():
@@ -123,8 +126,8 @@ def test_any_start_reaches_the_same_maximum(model, factor):
 def test_small_samples_end_at_a_maximum_or_have_none(model, size):
     lower, upper = mixed_rows(model, (1000, size), seed=size)
     batch = fastem.fit(Sample.from_intervals(lower, upper), model.name, axis=1)
-    assert set(batch.status) <= {Status.CONVERGED, Status.NO_MLE}
-    for i in np.flatnonzero(batch.converged)[:10]:
+    assert batch.status.max() <= Status.NO_MLE
+    for i in np.flatnonzero(batch.status == Status.CONVERGED)[:10]:
         fit = fastem.fit(Sample.from_intervals(lower[i], upper[i]), model.name)
         assert model.improvement(fit, lower[i], upper[i]) < 1e-8
     # Wherever two rows exclude each other and one is bounded, there is a maximum.

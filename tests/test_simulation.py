@@ -56,11 +56,19 @@ def test_the_docs_quote_the_published_study():
 @pytest.mark.parametrize("scheme", SCHEMES)
 def test_schemes_censor_the_stated_share_and_estimate_the_truth(model, scheme, side):
     options = {"n": 400, "side": side, "fraction": 0.3, "scheme": scheme, "replicates": 2000}
+    if model.discrete and scheme in ("type2", "percentile"):
+        with pytest.raises(ValueError, match="Counts tie"):
+            fastem.simulate(model.name, model.truth, **options)
+        return
     study = fastem.simulate(model.name, model.truth, **options)
     fits = [fastem.fit(study.sample(400, side, 0.3, i), model.name) for i in range(600, 700)]
     censored = np.array([fit.counts[side] for fit in fits])
     if scheme in ("type2", "percentile"):
         assert set(censored) == {120}
+    elif model.discrete and scheme == "type1":
+        limit = model.dist.isf(0.3) if side == "right" else model.dist.ppf(0.3)
+        share = model.dist.sf(limit) if side == "right" else model.dist.cdf(limit)
+        assert censored.mean() == pytest.approx(400 * share, abs=4)
     else:
         assert censored.mean() == pytest.approx(120, abs=4)
     for row in study.rows:

@@ -97,6 +97,13 @@ def test_tail_moments_match_mpmath(shape, side):
         assert_allclose(actual, [float(mean), float(mp.log(scale) + slope)], rtol=2e-13)
 
 
+@pytest.mark.parametrize("shape", [1e-9, 1e-20, 1e-300])
+def test_tail_moments_have_a_limit_as_the_shape_vanishes(shape):
+    mean_log = mp.quad(lambda x: mp.log(x) * mp.exp(-x) / x, [1, mp.inf]) / mp.e1(1)
+    expected = np.exp(-1) / scipy.special.exp1(1), float(mean_log)
+    assert_allclose(gamma_tail_moments(shape, 1, 1), expected, rtol=1e-6)
+
+
 def test_tail_moments_at_the_ends():
     whole = (5.0, np.log(2) + scipy.special.digamma(2.5))
     assert_allclose(gamma_tail_moments(2.5, 2, 0), whole)

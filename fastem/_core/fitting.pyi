@@ -1,4 +1,5 @@
 import threading
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ from fastem._request import Request
 
 this_thread: threading.local
 
+def lowest_and_excess(values: NDArray[np.float64]) -> tuple[float, float]: ...
 def cancelled() -> bool: ...
 
 class Batch:
@@ -22,4 +24,5 @@ class Batch:
         offsets: NDArray[np.intp] | None,
         request: Request,
     ) -> None: ...
+    def estimate(self, given: Sequence[float]) -> list[float] | None: ...
     def run(self, start: int, stop: int) -> tuple[int, int, str] | None: ...

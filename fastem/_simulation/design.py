@@ -35,7 +35,7 @@ class Design:
 
 def block_size(n: int) -> int:
     """The replicates that share a stream. Changing this changes the results of every seed."""
-    return max(1, min(2**18 // n, 2048))
+    return max(1, min(2**17 // n, 2048))
 
 
 def move(family: Family, values: Any, level: float, dither: Any) -> Any:

@@ -4,16 +4,19 @@ Nothing else in fastem calls this package. It takes valid data of ordinary size 
 and has none of the kernel's checks.
 """
 
-from fastem.reference._em import Row, fit_gamma_em, gamma_em_steps, gamma_tail_moments
+from fastem.reference._em import em_steps
+from fastem.reference._fit import fit
+from fastem.reference._newton import newton_steps
+from fastem.reference._rows import Row
 from fastem.reference._special import digamma, log_gammainc, log_gammaincc, trigamma
 
 __all__ = [
     "Row",
     "digamma",
-    "fit_gamma_em",
-    "gamma_em_steps",
-    "gamma_tail_moments",
+    "em_steps",
+    "fit",
     "log_gammainc",
     "log_gammaincc",
+    "newton_steps",
     "trigamma",
 ]

@@ -21,7 +21,9 @@ from fastem._core.rows cimport (
     EXACT, INTERVAL, KINDS, LEFT, LISTS, RIGHT, Block, Rows, first_missing, kind_of, writable,
 )
 from fastem._core.stripes cimport Extent, survey
-from fastem._core.tally cimport Entry, Tally, add_to_tally, clear_tally, make_room, release_tally
+from fastem._core.tally cimport (
+    Entry, Tally, add_to_tally, clear_tally, heaviest, make_room, release_tally,
+)
 
 cdef enum:
     CROWD = 256  # speed: with more distinct values than this in one list, panels are quicker
@@ -320,7 +322,7 @@ cdef inline Frame choose_frame(const Condenser* self, const Reader* reader) noex
     if data.exact.weight > 0.0 and data.exact.centre > least:
         frame.unit = data.exact.centre
     elif values.count:
-        frame.unit = (<Entry*>values.entries.data)[values.count // 2].end
+        frame.unit = heaviest(values)
     elif data.highest_lower > least:
         frame.unit = data.highest_lower
     elif least < data.lowest_upper < INFINITY:

@@ -109,6 +109,18 @@ cdef inline Binary binary(double x) noexcept nogil:
     return result
 
 
+cdef inline double log_from_parts(double power, double top, double bottom) noexcept nogil:
+    """log(2**power * top / bottom), for a quotient between 2/3 and 3/2."""
+    cdef double v = (top - bottom) / (top + bottom)
+    cdef double twice = v + v
+    return power * LOG_2_HIGH + (
+        twice + (twice * (v * v) * poly8(ATANH_NARROW_TABLE, v * v) + power * LOG_2_LOW))
+
+
+cdef inline double unbiased(uint64_t exponent) noexcept nogil:
+    return from_bits(exponent | to_bits(TWO_TO_52)) - (TWO_TO_52 + 1023.0)
+
+
 cdef inline double log_ratio(double x, double unit) noexcept nogil:
     """log(x / unit) for positive finite arguments.
 
@@ -119,18 +131,15 @@ cdef inline double log_ratio(double x, double unit) noexcept nogil:
     # Move the mantissa by at most one octave, to within 2/3 and 3/2 of the unit's.
     cdef uint64_t octave = (
         to_bits(top.mantissa) - to_bits(bottom.mantissa) + to_bits(1.5)) >> 52
-    cdef double mantissa = from_bits(to_bits(top.mantissa) - (octave << 52) + ONE_BITS)
-    cdef double power = (top.exponent - bottom.exponent
-                         + (from_bits(octave | to_bits(TWO_TO_52)) - (TWO_TO_52 + 1023.0)))
-    cdef double v = (mantissa - bottom.mantissa) / (mantissa + bottom.mantissa)
-    cdef double twice = v + v
-    return power * LOG_2_HIGH + (
-        twice + (twice * (v * v) * poly8(ATANH_NARROW_TABLE, v * v) + power * LOG_2_LOW))
+    return log_from_parts(top.exponent - bottom.exponent + unbiased(octave),
+                          from_bits(to_bits(top.mantissa) - (octave << 52) + ONE_BITS),
+                          bottom.mantissa)
 
 
 cdef inline double logarithm(double x) noexcept nogil:
-    """log(x) for a positive finite x."""
-    return log_ratio(x, 1.0)
+    """log(x) for a positive normal x, at about half the cost of `log_ratio`."""
+    cdef uint64_t octave = (to_bits(x) + (to_bits(1.5) - ONE_BITS)) >> 52
+    return log_from_parts(unbiased(octave), from_bits(to_bits(x) - (octave << 52) + ONE_BITS), 1.0)
 
 
 cdef inline double deviance(double excess, double log_of_ratio) noexcept nogil:
@@ -146,13 +155,19 @@ cdef struct Complement:  # of a probability S
     double odds       # S / (1 - S)
 
 
-cdef inline Complement complement(double log_probability) noexcept nogil:
-    cdef Exponential part = exponential(log_probability)
-    cdef double rest = -part.minus_one
+cdef inline Complement complement_of_product(double log_part, double factor) noexcept nogil:
+    """For S = exp(log_part) * factor. An S next to 1 keeps its digits only with a factor of 1."""
+    cdef Exponential part = exponential(log_part)
+    cdef double probability = part.value * factor
+    cdef double rest = -part.minus_one if factor == 1.0 else 1.0 - probability
     cdef double inverse = 1.0 / rest
     # What rounding 1 - S lost; it is all that remains of a tiny S.
-    cdef double lost = ((1.0 - rest) - part.value) * inverse
+    cdef double lost = ((1.0 - rest) - probability) * inverse
     cdef Complement result
-    result.log_value = logarithm(greater(rest, 5e-324)) + (lost if part.value < 0.5 else 0.0)
-    result.odds = part.value * inverse
+    result.log_value = logarithm(greater(rest, SMALLEST_NORMAL)) + (lost if probability < 0.5 else 0.0)
+    result.odds = probability * inverse
     return result
+
+
+cdef inline Complement complement(double log_probability) noexcept nogil:
+    return complement_of_product(log_probability, 1.0)

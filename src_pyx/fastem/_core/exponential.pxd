@@ -11,21 +11,22 @@ from fastem._core.frame cimport POSITIVE
 from fastem._core.mean_only cimport jacobian, log_growth, move_to, reach, to_params
 from fastem._core.rows cimport BLOCK, KINDS, RIGHT
 from fastem._core.starts cimport Range, stand_in, telling_range
-from fastem._core.stripes cimport Extent, sum_where, survey
+from fastem._core.stripes cimport Extent, Moments, moments_about, sum_where, survey
 from fastem._core.weibull cimport extreme_log_density, extreme_log_tail, hazard
 
 
 cdef inline Extent absorb(
     Exact* total, const double* x, const double* weights, int padded,
 ) noexcept nogil:
-    cdef Extent extent = survey(x, weights, padded)
+    cdef Moments sums = moments_about(x, padded, 0.0)
+    cdef Extent extent = sums.extent if weights == NULL else survey(x, weights, padded)
     cdef double shares[BLOCK]
     cdef double weight = total.weight + extent.weight, scale = 1.0 / weight, part
     cdef int i
     if not extent.weight > 0.0:
         return extent
     if weights == NULL and extent.high < 1e300:
-        part = sum_where(x, x, padded) * scale
+        part = sums.total * scale
     else:
         for i in range(padded):
             shares[i] = x[i] * (scale if weights == NULL else weights[i] * scale)

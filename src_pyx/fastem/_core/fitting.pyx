@@ -4,18 +4,18 @@ import threading
 
 cimport numpy as cnp
 from cpython.exc cimport PyErr_CheckSignals
-from libc.math cimport NAN
+from libc.math cimport INFINITY, NAN
 from libc.stdlib cimport free, malloc
 from libc.string cimport memset
 
 from fastem._core.chebyshev cimport Chebyshev, set_chebyshev
 from fastem._core.condense cimport TALLY_FEW, Condenser, begin, feed, release_condenser
-from fastem._core.estimate cimport (
-    BOUNDARY, INTERRUPTED, MAX_REPORTED, MISSING_DATA, NO_MEMORY, NO_MLE, Estimate, Fitter,
-    fit_sample,
-)
+from fastem._core.estimate cimport fit_sample
 from fastem._core.exponential cimport exponential_family
 from fastem._core.family cimport Family, Given
+from fastem._core.fitter cimport (
+    BOUNDARY, INTERRUPTED, MAX_REPORTED, MISSING_DATA, NO_MEMORY, NO_MLE, Estimate, Fitter,
+)
 from fastem._core.frame cimport POSITIVE, REAL
 from fastem._core.gamma cimport gamma_family
 from fastem._core.layout cimport PITCH, TILE, Layout, copy_tile, is_interleaved, locate
@@ -28,9 +28,11 @@ from fastem._core.poisson cimport poisson_family
 from fastem._core.pulse cimport Pulse
 from fastem._core.reader cimport Reader, Zeros
 from fastem._core.rows cimport (
-    BLOCK, COLUMNS, KINDS, LEFT_MARKS, MASKS, RIGHT_MARKS, Column, Encoding, Rows,
+    BLOCK, COLUMNS, KINDS, LEFT_MARKS, MASKS, RIGHT_MARKS, Block, Column, Encoding, Rows,
+    read_block,
 )
 from fastem._core.solver cimport Settings
+from fastem._core.stripes cimport Moments, moments_about
 from fastem._core.weibull cimport weibull_family
 
 cnp.import_array()
@@ -93,10 +95,10 @@ cdef class Batch:
     def __cinit__(self, int encoding, tuple columns not None, int axis, offsets, request):
         """`request` is a fastem._request.Request."""
         cdef cnp.npy_intp[2] shape
-        cdef int family, zeros, fixed, known
+        cdef int family, zeros
         (family, self.settings.plain_em, self.settings.tol, self.settings.max_iter,
-         self.reader.omit_missing, trace, zeros, self.fit_location, fixed, known, values,
-         ) = request
+         self.reader.omit_missing, trace, zeros, self.fit_location, self.given.fixed,
+         self.given.known, values) = request
         if not 0 <= family < FAMILIES:
             raise ValueError("no such family")
         self.reader.family = &families[family]
@@ -108,7 +110,7 @@ cdef class Batch:
             self.set_offsets(offsets)
         self.is_single = self.layout.dimensions == 0 and offsets is None
         if values is not None:
-            self.set_given(fixed, known, values)
+            self.set_given(values)
         self.n_reported = self.reader.family.n_params + self.fit_location
         shape[0] = PARAMS + self.n_reported * (2 + self.n_reported)
         shape[1] = self.size
@@ -164,17 +166,34 @@ cdef class Batch:
         self.layout.offsets = <Py_ssize_t*>cnp.PyArray_DATA(offsets)
         self.size = len(offsets) - 1
 
-    cdef set_given(self, int fixed, int known, cnp.ndarray values):
+    cdef set_given(self, cnp.ndarray values):
         """`values` has the parameters and the location, for each sample or once for all."""
         cdef int width = self.reader.family.n_params + 1
         if (cnp.PyArray_TYPE(values) != cnp.NPY_DOUBLE or not cnp.PyArray_ISCARRAY_RO(values)
                 or cnp.PyArray_SIZE(values) not in (width, width * self.size)):
             raise ValueError("the given parameters do not match the batch")
         self.given_values = values
-        self.given = Given(fixed, known, <double*>cnp.PyArray_DATA(values))
+        self.given.values = <double*>cnp.PyArray_DATA(values)
         self.given_stride = 0 if cnp.PyArray_SIZE(values) == width else width
 
-    def run(self, Py_ssize_t start, Py_ssize_t stop):
+    def estimate(self, given):
+        """Fit the only sample, with `given` for the request's values; return its parameters.
+
+        A shortcut for callers that want nothing else. None if the fit fails.
+        """
+        cdef double values[MAX_REPORTED]
+        cdef int j
+        for j in range(self.reader.family.n_params + 1):
+            values[j] = given[j]
+        self.given.values = values
+        try:
+            if self.run(0, 1) is not None:
+                return None
+        finally:
+            self.given.values = NULL
+        return [self.out[PARAMS + j] for j in range(self.n_reported)]
+
+    cpdef run(self, Py_ssize_t start, Py_ssize_t stop):
         """Fit a range of samples. Return None, or (sample, row, cause) for its first failure.
 
         A missing value ends the work, and is then the failure returned.
@@ -182,6 +201,8 @@ cdef class Batch:
         cdef Failure failure
         if not 0 <= start <= stop <= self.size:
             raise ValueError("no such range of samples")
+        if self.given.known and self.given.values == NULL:
+            raise ValueError("the given parameters have no values")
         with nogil:
             self.fit_range(start, stop, &failure)
         if failure.sample < 0:
@@ -295,6 +316,32 @@ cdef void feed_tile(Tile* tile, const Reader* reader, const Rows* samples, int s
         for s in range(size):
             reading |= feed(&tile.condensers[s], reader, &copies[s])
         start += BLOCK
+
+
+def lowest_and_excess(cnp.ndarray values not None):
+    """The least of 1-D float64 values, and their mean above it; NaN unless all are finite.
+
+    This is the exponential's whole fit with a free location, in one pass instead of two.
+    """
+    cdef Rows rows
+    cdef Block block
+    cdef Moments sums
+    cdef double least = INFINITY, pivot = NAN, total = 0.0, count = 0.0
+    cdef Py_ssize_t start = 0
+    if values.ndim != 1 or cnp.PyArray_TYPE(values) != cnp.NPY_DOUBLE:
+        raise ValueError("the values must be a 1-D array of float64")
+    memset(&rows, 0, sizeof(Rows))
+    rows.count = values.shape[0]
+    rows.columns[0] = Column(cnp.PyArray_BYTES(values), values.strides[0])
+    while start < rows.count:
+        read_block(&block, &rows, start, 0.0)
+        pivot = pivot if start else block.ends[0][0]
+        sums = moments_about(block.ends[0], block.padded, pivot)
+        least = min(least, sums.extent.low)
+        total += sums.total
+        count += sums.extent.weight
+        start += BLOCK
+    return least, (total / count + (pivot - least) if count == rows.count else NAN)
 
 
 def cancelled():

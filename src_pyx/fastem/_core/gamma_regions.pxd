@@ -6,7 +6,7 @@
 from libc.math cimport sqrt
 
 from fastem._core.elementary cimport (
-    HALF_LOG_2_PI, deviance, exponential, greater, lesser, log_ratio, logarithm, poly24, poly32,
+    HALF_LOG_2_PI, deviance, exponential, greater, lesser, logarithm, poly24, poly32,
 )
 from fastem._core.log_gamma cimport LogGamma
 from fastem._core.tables cimport (
@@ -34,7 +34,9 @@ cdef struct Tails:
     double x[LANES]
     double log_x[LANES]   # log(x / pivot), which stays finite where x underflows
     double excess[LANES]  # x / a - 1, to full precision
+    # The tail is exp(value) * factor, until the caller has decided which tail it wants.
     double value[LANES]
+    double factor[LANES]
     double d_a[LANES]
     double d_t[LANES]
     double d_aa[LANES]
@@ -92,6 +94,7 @@ cdef inline void alternating_series(Lanes* lanes, LogGamma gamma, Tails* t) noex
         d_a = first.at[i] * inverse
         t.value[i] = (a * t.log_x[i] + gamma.offset
                       + (logarithm(rounded) + (a * total.at[i] - (rounded - 1.0)) * inverse))
+        t.factor[i] = 1.0
         t.d_a[i] = t.log_x[i] - gamma.digamma_1p + d_a
         t.d_aa[i] = second.at[i] * inverse - d_a * d_a - gamma.trigamma_1p
         t.tail_aa[i] = t.d_aa[i] + t.d_a[i] * t.d_a[i]
@@ -127,7 +130,8 @@ cdef inline void positive_series(
     for i in range(width(lanes)):
         inverse = 1.0 / total.at[i]
         d_a = first.at[i] * inverse
-        t.value[i] = log_kernel(gamma, t, i) + logarithm(total.at[i])
+        t.value[i] = log_kernel(gamma, t, i)
+        t.factor[i] = total.at[i]
         t.d_a[i] = t.log_x[i] - gamma.digamma_1p + d_a
         t.d_aa[i] = second.at[i] * inverse - d_a * d_a - gamma.trigamma_1p
         t.tail_aa[i] = t.d_aa[i] + t.d_a[i] * t.d_a[i]
@@ -170,7 +174,8 @@ cdef inline void continued_fraction(
         # Q = a exp(G): these are the derivatives of G, which has no pole at a = 0.
         d_a = t.log_x[i] - gamma.digamma_1p + bottom_a * inverse
         d_aa = (second.at[i] + bottom_a * bottom_a * inverse) * inverse - gamma.trigamma_1p
-        t.value[i] = log_kernel(gamma, t, i) + log_ratio(a, bottom)
+        t.value[i] = log_kernel(gamma, t, i) + gamma.log_a
+        t.factor[i] = inverse
         t.d_a[i] = d_a + gamma.inverse
         t.d_aa[i] = d_aa - gamma.inverse * gamma.inverse
         t.tail_aa[i] = d_aa + d_a * (d_a + 2.0 * gamma.inverse)
@@ -232,7 +237,8 @@ cdef inline void uniform_expansion(
             0.25 * z * (z * (mills - z * shortfall) - shortfall)
             + scale * (0.25 * (leading + rest) - rest_first + poly24(series.second, eta)))
         slope = (-sign * root / (1.0 + correction)) * inverse
-        t.value[i] = logarithm(bracket) - HALF_LOG_2_PI - gamma.a * half_square
+        t.value[i] = -HALF_LOG_2_PI - gamma.a * half_square
+        t.factor[i] = bracket
         t.d_a[i] = first * gamma.inverse - half_square
         t.d_aa[i] = (second - first - first * first) * gamma.inverse * gamma.inverse
         t.tail_aa[i] = t.d_aa[i] + t.d_a[i] * t.d_a[i]

@@ -3,7 +3,7 @@
 
 from libc.math cimport sqrt
 
-from fastem._core.elementary cimport Complement, complement
+from fastem._core.elementary cimport Complement, complement_of_product, logarithm
 from fastem._core.gamma_regions cimport (
     LANES, Lanes, ManyLanes, OneLane, Tails, TemmeSeries, alternating_series,
     continued_fraction, positive_series, set_temme_series, uniform_expansion, width,
@@ -80,7 +80,7 @@ cdef inline void to_other_tail(Lanes* lanes, Tails* t) noexcept nogil:
     cdef double d_a, d_t, d_aa, d_at, d_tt
     cdef int i
     for i in range(width(lanes)):
-        other = complement(t.value[i])
+        other = complement_of_product(t.value[i], t.factor[i])
         d_a = -other.odds * t.d_a[i]
         d_t = -other.odds * t.d_t[i]
         d_aa = -other.odds * t.tail_aa[i] - d_a * d_a
@@ -131,6 +131,9 @@ cdef inline void evaluate_group(
             lanes, function.gamma, function.temme, 1.0 if region == UNIFORM_UPPER else -1.0, &t)
     if upper != (region >= UNIFORM_UPPER):
         to_other_tail(lanes, &t)
+    elif region != ALTERNATING:
+        for i in range(width(lanes)):
+            t.value[i] += logarithm(t.factor[i])
     if derivatives and uniform != (function.purpose == FOR_FIT):
         shear(lanes, &t, function.gamma.inverse, -1.0 if uniform else 1.0)
     for i in range(min(count, width(lanes))):
@@ -151,6 +154,11 @@ cdef inline void log_tails(
     cdef unsigned char members[REGIONS][POINTS]
     cdef unsigned long long sizes = 0  # a byte for each region, so that they stay in a register
     cdef int i, region, size, done
+    if count == 1:  # speed: a common limit
+        members[0][0] = 0
+        region = region_of(function, arguments.x[0], arguments.excess[0])
+        evaluate_group(<OneLane*>NULL, function, region, upper, arguments, members[0], 1, out)
+        return
     for i in range(count):
         region = region_of(function, arguments.x[i], arguments.excess[i])
         members[region][(sizes >> 8 * region) & 0xFF] = i

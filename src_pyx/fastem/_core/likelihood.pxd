@@ -1,7 +1,7 @@
 # The log-likelihood of a condensed sample, with its gradient and Hessian.
 # A truncated row is its own term, less the term of its window.
 
-from libc.math cimport expm1
+from libc.math cimport NAN, expm1
 
 from fastem._core.censoring cimport (
     GAUSS_NODES, add_narrow_interval, add_terms, gauss_node, subtract_tails,
@@ -158,6 +158,8 @@ cdef inline void add_list(
         add_single_points(self, points, kind_of(which), &total)
     for r in range(jet_size(self.reader.family.n_params)):
         jet[r] += -total.jet[r] if total.is_window else total.jet[r]
+    if total.is_window and total.jet[0] < -1e8 * self.condenser.data.total_weight:
+        jet[0] = NAN  # the windows are so improbable that their terms cancel the rows' to noise
 
 
 cdef inline void add_spilled(Likelihood* self, const double* point, double* jet) noexcept nogil:

@@ -4,20 +4,20 @@
 from libc.math cimport fabs
 
 
-cdef inline bint factor(int n, double* matrix) noexcept nogil:
+cdef inline bint factor(int n, double* matrix, double least) noexcept nogil:
     """Factor the lower triangle in place as L D L', leaving 1 / D on the diagonal.
 
-    Returns whether the matrix is positive definite. If it is not, each pivot is replaced by
-    its size, so that solving still turns a gradient into a direction of ascent.
+    Returns whether every pivot is above `least`. One that is not is replaced by its size, or
+    by `least`, so that solving still turns a gradient into a direction of ascent.
     """
     cdef bint definite = True
     cdef double pivot, entry
     cdef int i, j, k
     for j in range(n):
         pivot = matrix[j * n + j]
-        if not pivot > 0.0:
+        if not pivot > least:
             definite = False
-            pivot = max(-pivot, 1e-100)
+            pivot = max(-pivot, least)
         matrix[j * n + j] = 1.0 / pivot
         for i in range(n - 1, j, -1):
             entry = matrix[i * n + j] * matrix[j * n + j]

@@ -9,11 +9,11 @@ from libc.math cimport INFINITY, NAN, exp, fabs, log, nextafter, sqrt
 
 from fastem._core.chebyshev cimport NODES, Series, differentiate, interpolate, value_at
 from fastem._core.condense cimport SURVEY, Condenser, begin, feed
-from fastem._core.estimate cimport (
-    BOUNDARY, CONVERGED, INVALID_DATA, MAX_REPORTED, NO_MLE, NOT_CONVERGED, Estimate, Fitter,
-    fail, read_and_fit,
-)
+from fastem._core.estimate cimport read_and_fit
 from fastem._core.family cimport MAX_PARAMS
+from fastem._core.fitter cimport (
+    BOUNDARY, CONVERGED, INVALID_DATA, MAX_REPORTED, NO_MLE, NOT_CONVERGED, Estimate, Fitter, fail,
+)
 from fastem._core.reader cimport ZEROS_KEPT, ZEROS_SEPARATE, Zeros
 from fastem._core.rows cimport INTERVAL, LEFT, Rows
 from fastem._core.solver cimport Settings
@@ -21,6 +21,7 @@ from fastem._core.solver cimport Settings
 cdef extern from *:
     # The log of the widest gap over the data's range. Beyond it, a family is its limit.
     const double WIDEST "6.5"
+    const double FAR_STEP "2.5"  # out there, the profile is nearly quadratic in 1 / gap
     const double KINK "1e-3"  # a profile that is not smooth over this distance has a kink
 
 cdef struct Profile:
@@ -121,7 +122,7 @@ cdef inline void refine(Profile* self, double low, double high, Peak* best) noex
 
 cdef inline void scan(Profile* self, double narrowest, Scan* out) noexcept nogil:
     """Close the gap step by step, and refine wherever the profile turns down or nearly does."""
-    cdef double at = log(self.spread) + WIDEST, step = 1.0, value, rose_from = 0.0
+    cdef double at = log(self.spread) + WIDEST, step = FAR_STEP, value, rose_from = 0.0
     cdef double next_value, slope, last_slope = NAN, slope_before = NAN
     cdef int move, steps = 0, even_steps = 0
     value = profile_at(self, at)
@@ -155,7 +156,7 @@ cdef inline void scan(Profile* self, double narrowest, Scan* out) noexcept nogil
                 steps > 60 or not fabs(slope - last_slope) > 0.1 * fabs(slope) or not move):
             step *= 2.0
         else:
-            step = 1.0
+            step = FAR_STEP if at > log(self.spread) + 2.0 else 1.0
         slope_before, last_slope = last_slope, slope
 
 
@@ -242,7 +243,7 @@ cdef inline void fit_with_location(
         fit_at_lowest(&profile, True)  # every row gains as the location rises
         return
 
-    fitter.settings = Settings(False, 1e-10, 1000)
+    fitter.settings = Settings(False, 1e-5, 1000)  # the value errs by far less than the point
     fitter.tracing = False
     found.best.value = -INFINITY
     found.first_move = found.last_move = 0

@@ -1,7 +1,7 @@
 # The normal and lognormal families. Their sufficient statistics are the mean (`shift`) and the
 # standard deviation (`spread`) of x - centre, or of log(x / centre).
 
-from libc.math cimport fabs, log, sqrt
+from libc.math cimport NAN, fabs, log, sqrt
 
 from fastem._core.elementary cimport (
     HALF_LOG_2_PI, Complement, complement, log_ratio, logarithm,
@@ -11,7 +11,7 @@ from fastem._core.frame cimport POSITIVE, REAL, Support
 from fastem._core.gamma_regions cimport normal_mean_excess
 from fastem._core.location_scale cimport OFFSET, SHARPNESS, Standard, location_scale_family
 from fastem._core.rows cimport BLOCK
-from fastem._core.stripes cimport Extent, sum_where, survey
+from fastem._core.stripes cimport Extent, Moments, moments_about, sum_where, survey
 
 cdef enum:  # the parameters
     MU
@@ -60,19 +60,51 @@ cdef inline void merge_moments(Exact* total, Exact part, bint in_logs) noexcept 
     total.weight = weight
 
 
+cdef inline bint absorb_quickly(
+    Exact* total, const double* x, int padded, bint in_logs, Extent* extent,
+) noexcept nogil:
+    """Unweighted values in one sweep about the first. False where that would lose digits."""
+    cdef double logs[BLOCK]
+    cdef double pivot = NAN, scale, mean, variance
+    cdef Moments sums
+    cdef int i = 0
+    while i < padded and pivot != pivot:
+        pivot = x[i]
+        i += 1
+    if in_logs:
+        extent[0] = survey(x, NULL, padded)
+        if not (1e-150 < extent.low < 0.9 * extent.high < 1e150):
+            return False
+        scale = 1.0 / pivot
+        for i in range(padded):
+            logs[i] = logarithm(x[i] * scale) + 0.0 * x[i]  # so that NaN stays NaN
+        sums = moments_about(logs, padded, 0.0)
+    else:
+        sums = moments_about(x, padded, pivot)
+        extent[0] = sums.extent
+    mean = sums.total / extent.weight
+    variance = sums.squares / extent.weight - mean * mean
+    if not 1e-290 + 0.01 * mean * mean < variance < 1e300:
+        return False
+    merge_moments(total, Exact(extent.weight, pivot, mean, sqrt(variance), 0.0), in_logs)
+    return True
+
+
 cdef inline Extent absorb_moments(
     Exact* total, const double* x, const double* weights, int padded, bint in_logs,
 ) noexcept nogil:
-    cdef Extent extent = survey(x, weights, padded)
+    cdef Extent extent
     cdef double departures[BLOCK]
     cdef double products[BLOCK]
     cdef double centre, size = 1.0, scale, mean, variance
     cdef int i
+    if weights == NULL and absorb_quickly(total, x, padded, in_logs, &extent):
+        return extent
+    extent = survey(x, weights, padded)
     if not extent.weight > 0.0:
         return extent
     if in_logs:
-        centre = extent.low * sqrt(extent.high / extent.low) if extent.high < 4.0 * extent.low else (
-            sqrt(extent.low) * sqrt(extent.high))
+        centre = extent.low if extent.low == extent.high else sqrt(extent.low) * sqrt(extent.high)
         for i in range(padded):
             departures[i] = log_ratio(x[i], centre)
     else:

@@ -1,6 +1,6 @@
 # Reads the caller's arrays a block at a time, and sorts the rows by kind of censoring.
 
-from libc.math cimport INFINITY, NAN
+from libc.math cimport INFINITY, NAN, fabs
 from libc.string cimport memcpy, memset
 
 from fastem._core.elementary cimport lesser
@@ -96,7 +96,7 @@ cdef inline const double* read_numbers(
     if column.data == NULL or column.stride == 0:
         if column.data != NULL:
             memcpy(&absent, column.data, sizeof(double))
-        for i in range(block.padded):
+        for i in range(block.padded if start == 0 else 0):  # later blocks find it there
             copy[i] = absent
     else:
         first = column.data + start * column.stride
@@ -139,7 +139,7 @@ cdef inline void split_by_mask(
     for i in range(count):
         x = values[i]
         flag = mask[i]
-        exact[i] = (x if x == -INFINITY else NAN) if flag else x
+        exact[i] = NAN if flag else x
         censored[i] = x if flag else NAN
 
 
@@ -155,8 +155,8 @@ cdef inline void split_by_limit(
         x = values[i]
         limit = limits[i]
         beyond = sign * x >= sign * limit
-        kept = x if (limit == limit) | (x != x) else INFINITY
-        exact[i] = (INFINITY if limit == -INFINITY else NAN) if beyond else kept
+        kept = x if limit == limit else fabs(x) + INFINITY  # a missing row stays so
+        exact[i] = NAN if beyond else kept
         censored[i] = limit if beyond else NAN
 
 
@@ -243,7 +243,7 @@ cdef inline void apply_weights(Block* block, const double* weights) noexcept nog
 cdef inline void read_block(
     Block* block, const Rows* rows, Py_ssize_t start, double floor,
 ) noexcept nogil:
-    """Read from row `start`. `floor` is the lower end of the family's support."""
+    """Read from row `start`, in turn from 0. `floor` is the lower end of the support."""
     cdef int kind
     block.count = <int>min(rows.count - start, <Py_ssize_t>BLOCK)
     block.padded = (block.count + PADDING - 1) // PADDING * PADDING

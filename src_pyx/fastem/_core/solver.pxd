@@ -12,6 +12,7 @@ cdef extern from *:
     # Within this distance a Newton step is trusted: its gain may be lost in rounding.
     const double TRUSTED_DISTANCE "1e-4"
     const double VALUE_ROUNDING "1e-14"
+    const double NOTHING "1e-150"  # of value or information, for each observation
     const double GREATEST_REACH "2.0"
 
 cdef enum Ending:
@@ -26,8 +27,7 @@ cdef struct Objective:
     int n_free
     const double* basis  # n_free directions in which the point may move; unused if all are free
     double weight        # the number of observations
-    double level         # a change of the value that counts as none
-    bint may_level_off   # whether rounding on a plateau could pass for a maximum
+    double level         # a gain that counts as none, if there may be a plateau; else 0
     void* context
     bint (*evaluate)(void* context, const double* point, double* jet) noexcept nogil
     # The largest relative change of a parameter that a step makes.
@@ -71,12 +71,8 @@ cdef struct Solver:
     double distance  # to the maximum, as estimated; inf where the objective is not concave
 
 
-cdef inline int solver_room(int n) noexcept nogil:
-    """The number of doubles that `set_up` needs."""
-    return 4 * n + 2 * jet_size(n) + n * n
-
-
 cdef inline void set_up(Solver* self, const Objective* objective, double* room) noexcept nogil:
+    """For n parameters, `room` holds 4 n + 2 jet_size(n) + n**2 doubles."""
     cdef int n = objective.n_params
     self.objective = objective
     self.point = room
@@ -123,15 +119,25 @@ cdef inline double information(const Solver* self, int first, int second) noexce
     return total
 
 
-cdef inline void aim(Solver* self) noexcept nogil:
-    """Find Newton's step from the current point, and from it the distance to the maximum."""
-    cdef const Objective* objective = self.objective
-    cdef int n_free = objective.n_free, i, j
+cdef inline void find_step(Solver* self, double damping) noexcept nogil:
+    """Newton's step; with damping, Marquardt's, which leans towards the gradient."""
+    cdef int n_free = self.objective.n_free, i, j
+    cdef double least = max(NOTHING * self.objective.weight, 1e-307)
     for i in range(n_free):
         for j in range(i + 1):
             self.factors[i * n_free + j] = information(self, i, j)
-    self.definite = factor(2, self.factors) if n_free == 2 else factor(n_free, self.factors)
+        self.factors[i * n_free + i] *= 1.0 + damping
+    if n_free == 2:  # speed: the usual size, unrolled
+        self.definite = factor(2, self.factors, least)
+    else:
+        self.definite = factor(n_free, self.factors, least)
     solve_free(self, self.jet + 1, self.step)
+
+
+cdef inline void aim(Solver* self) noexcept nogil:
+    """Find Newton's step from the current point, and from it the distance to the maximum."""
+    cdef const Objective* objective = self.objective
+    find_step(self, 0.0)
     self.length = objective.length(objective.context, self.point, self.step)
     self.distance = INFINITY
     if self.definite and self.length < INFINITY:
@@ -185,13 +191,17 @@ cdef inline bint try_newton_step(Solver* self, Stride* stride) noexcept nogil:
     """Step no farther than the radius, and shorten the step until it is uphill."""
     cdef const Objective* objective = self.objective
     cdef double least = self.jet[0] - VALUE_ROUNDING * fabs(self.jet[0])
-    cdef double reach = 0.0, share = 1.0
+    cdef double reach = 0.0, share = 1.0, damping = 1e-10
     cdef int attempt, j
     if self.distance < TRUSTED_DISTANCE:
         least = -INFINITY
     else:
         # Down a steep wall, Newton's steps are all alike: take several at once.
         reach = objective.reach(objective.context, self.point, self.step)
+        while not reach < 100.0 and damping < 1.0:  # one row may so dominate as to hide the rest
+            find_step(self, damping)
+            reach = objective.reach(objective.context, self.point, self.step)
+            damping *= 100.0
         stride.stretch = 2.0 * stride.stretch if fabs(reach - stride.reach) < 0.2 * reach else 1.0
         stride.reach = reach
         share = stride.radius / reach if stride.stretch * reach > stride.radius else stride.stretch
@@ -236,20 +246,27 @@ cdef inline Ending run_newton(Solver* self, Settings settings) noexcept nogil:
     cdef const Objective* objective = self.objective
     cdef Stride stride = Stride(GREATEST_REACH, 1.0, 0.0)
     cdef Patience patience = Patience(INFINITY, 0)
+    cdef double highest = self.jet[0]
+    cdef Py_ssize_t first = self.n_iter, last_gain = first
     cdef bint after_em = False
     cdef int n = objective.n_params, j
     # The information is that of the point before the last step, so that step must be small.
     while not has_settled(self, &patience, 0.1 * settings.tol, 1 if self.distance < 1e-8 else 8):
         if self.n_iter >= settings.max_iter:
             return OUT_OF_ITERATIONS
-        if (fabs(dot(n, self.jet + 1, self.step)) <= objective.level
-                and (self.definite or self.length == 0.0) and is_level(self)):
+        if self.jet[0] > highest + max(VALUE_ROUNDING * fabs(highest), NOTHING * objective.weight):
+            highest, last_gain = self.jet[0], self.n_iter
+        if self.n_iter - last_gain > 60:
+            return LEVELS_OFF
+        if objective.level > 0.0 and (self.n_iter - first > 450 or (
+                self.definite and dot(n, self.jet + 1, self.step) < objective.level
+                and is_level(self))):
             return LEVELS_OFF
         # Where the objective is not concave, EM takes every other step. Alone it could crawl.
         after_em = not self.definite and not after_em and try_em_step(self, self.jet[0])
         if not (after_em or try_newton_step(self, &stride) or try_em_step(self, self.jet[0])):
             return STALLED
-    if objective.may_level_off and is_level(self):
+    if objective.level > 0.0 and is_level(self):
         return LEVELS_OFF
     if self.n_iter < settings.max_iter and objective.n_free:  # the last step is free
         self.jet[0] += 0.5 * dot(n, self.jet + 1, self.step)
@@ -266,7 +283,17 @@ cdef inline Ending run_plain_em(Solver* self, Settings settings) noexcept nogil:
             return OUT_OF_ITERATIONS
         if not try_em_step(self, -INFINITY):
             return STALLED
-    return LEVELS_OFF if self.objective.may_level_off and is_level(self) else AT_MAXIMUM
+    return LEVELS_OFF if self.objective.level > 0.0 and is_level(self) else AT_MAXIMUM
+
+
+cdef inline Ending run(Solver* self, Settings settings) noexcept nogil:
+    return run_plain_em(self, settings) if settings.plain_em else run_newton(self, settings)
+
+
+cdef inline Ending resume_from(Solver* self, Settings settings, const double* point) noexcept nogil:
+    """After `climb`, take one step to a better point and climb on."""
+    cdef Ending ending = run(self, settings) if try_given(self, point, -INFINITY) else STALLED
+    return ABANDONED if self.abandoned else ending
 
 
 cdef inline Ending climb(
@@ -287,5 +314,5 @@ cdef inline Ending climb(
     if refuge != NULL and not (started and self.distance < 1.0):
         started |= try_given(self, refuge, self.jet[0])
     if started:
-        ending = run_plain_em(self, settings) if settings.plain_em else run_newton(self, settings)
+        ending = run(self, settings)
     return ABANDONED if self.abandoned else ending

@@ -15,6 +15,11 @@ cdef struct Extent:  # of the rows of one kind in a block
     double low
     double high
 
+cdef struct Moments:
+    Extent extent
+    double total
+    double squares
+
 cdef struct Stripes:
     int64_t absent[STRIPE]
     double low[STRIPE]
@@ -93,3 +98,30 @@ cdef inline Extent survey(const double* ends, const double* weights, int padded)
     if weights != NULL and extent.weight > 0.0:
         extent.weight = sum_where(weights, ends, padded)
     return extent
+
+
+cdef inline Moments moments_about(const double* x, int padded, double pivot) noexcept nogil:
+    """An unweighted survey, with the sums of x - pivot and of its square."""
+    cdef Stripes stripes
+    cdef double totals[STRIPE]
+    cdef double squares[STRIPE]
+    cdef double first, second
+    cdef Moments result
+    cdef int j
+    clear_stripes(&stripes)
+    for j in range(STRIPE):
+        totals[j] = squares[j] = 0.0
+    for _ in range(padded // STEP):
+        for j in range(STRIPE):
+            first, second = x[j], x[j + STRIPE]
+            widen_stripe(&stripes, j, first, second)
+            count_absent(&stripes, j, first, second)
+            first = from_bits(to_bits(first - pivot) & ~absence(first))
+            second = from_bits(to_bits(second - pivot) & ~absence(second))
+            totals[j] += first + second
+            squares[j] += first * first + second * second
+        x += STEP
+    result.extent = join_stripes(&stripes, padded)
+    result.total = add_stripes(totals)
+    result.squares = add_stripes(squares)
+    return result

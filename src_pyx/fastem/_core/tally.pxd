@@ -66,3 +66,13 @@ cdef inline void add_to_tally(Tally* tally, double end, double upper, double wei
         entries[tally.count] = Entry(end, upper, weight)
         tally.count += 1
         slot[0] = tally.count
+
+
+cdef inline double heaviest(const Tally* tally) noexcept nogil:
+    """The end of the entry with the most weight."""
+    cdef const Entry* entries = <Entry*>tally.entries.data
+    cdef Py_ssize_t best = 0, i
+    for i in range(1, tally.count):
+        if entries[i].weight > entries[best].weight:
+            best = i
+    return entries[best].end

@@ -85,6 +85,8 @@ def as_column(data: Any, shape: tuple[int, ...], name: str) -> Floats:
 
 def as_mask(data: Any, values: Floats, name: str) -> NDArray[np.bool_]:
     """Return booleans that broadcast to the values. A missing value needs no flag."""
+    if type(data) is np.ndarray and data.dtype is _BOOL and data.shape == values.shape:
+        return data
     array = as_array(data, name)
     check_broadcast(array, values.shape, name)
     if array.dtype is _BOOL:

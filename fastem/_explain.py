@@ -40,8 +40,12 @@ _NO_MAXIMUM = {
         f"with a free location. {_CONSTRAIN}, or try another family"
     ),
     "location_runs_away": (
-        "it keeps rising as the location runs to -inf, since the data is less skewed to the right "
-        "than any member of the family. Give a known `loc`, or try another family"
+        "it keeps rising as the location runs to -inf, as it does for data that is less skewed to "
+        "the right than the family. Give a known `loc`, or try another family"
+    ),
+    "tied_minimum": (
+        "it is unbounded as the location nears the smallest value, and too little of the data "
+        "lies above that value. Give a known `loc`; describe rounded values as intervals"
     ),
     "only_zeros": "nothing is known of the positive values, since there are only zeros",
     "flat": (
@@ -65,7 +69,10 @@ def explain(fit: Fit, cause: str, index: tuple[int, ...], number: int) -> Except
             "Pass nan_policy='omit' to leave such rows out."
         )
     if cause == "bad_row":
-        return DataError(f"{fit.sample._name_row(index)} {_fault(fit, index, number)}.")
+        row = f"The row at {describe_position(index)}"
+        if not fit.sample._keeps_order:
+            row = "A row of the CensoredData"
+        return DataError(f"{row} {_fault(fit, index, number)}.")
     if cause in ("out_of_iterations", "stalled"):
         problem = "found no way uphill" if cause == "stalled" else "reached max_iter"
         remedies = ["a larger max_iter"] * (cause == "out_of_iterations")

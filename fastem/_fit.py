@@ -112,8 +112,12 @@ def fit(
             "or flatten the data to fit it as one."
         )
     if groups is not None:
+        if not sample._keeps_order:
+            raise DataError("CensoredData reorders its rows, so `groups` needs a fastem.Sample.")
         ragged = find_groups(groups, values.shape, nan_policy == "omit")
         shape = ragged.labels.shape
+        fixed, start = (ragged.align_each(given) for given in (fixed, start))
+        loc = ragged.align(loc)
 
     request = make_request(
         model, shape, method, fixed, start, loc, zeros, nan_policy, tol, max_iter, trace

@@ -20,6 +20,22 @@ class Groups(NamedTuple):
             return columns
         return tuple(c if c is None or c.size == 1 else c.take(self.order) for c in columns)
 
+    def align(self, values: Any) -> Any:
+        """Put a dict, or a pandas Series that is indexed by the labels, in the groups' order."""
+        if not hasattr(values, "keys"):
+            return values
+        labels, keys = self.labels.tolist(), set(values.keys())
+        if isinstance(values, dict) or keys >= set(labels):
+            if absent := [label for label in labels if label not in keys]:
+                raise ValueError(f"No value is given for the group {absent[0]!r}.")
+            return [values[label] for label in labels]
+        return values
+
+    def align_each(self, given: Any) -> Any:
+        return (
+            {name: self.align(given[name]) for name in given} if hasattr(given, "items") else given
+        )
+
     def position(self, group: int, row: int) -> int:
         """Where a group's row stands in the data."""
         place = int(self.offsets[group]) + row
@@ -30,6 +46,8 @@ def find_groups(groups: Any, shape: tuple[int, ...], omit_missing: bool) -> Grou
     labels = np.asarray(groups)
     if labels.dtype.kind == "U" and isinstance(groups, list | tuple):
         labels = np.array(groups, dtype=object)  # or NaN would have become the text "nan"
+    elif labels.dtype.kind == "f" and hasattr(groups, "to_list") and np.isnan(labels).any():
+        labels = np.array(groups.to_list(), dtype=object)  # integers with gaps stay integers
     if len(shape) != 1 or labels.shape != shape:
         raise DataError(
             f"groups needs one label for each row of 1-D data, but it has shape {labels.shape} "

@@ -47,9 +47,15 @@ def _single(fit: "Fit") -> list[str]:
     rows = [["", "estimate", "std. error"]]
     for name, value in fit.params.items():
         rows.append([name, f"{value:.6g}", "fixed" if name in fit.fixed else f"{fit.se[name]:.4g}"])
+    notes = []
+    if np.isnan(fit.se.get("loc", 0)) and fit.converged:
+        notes.append("loc is at an edge or a kink; the other errors treat it as known")
+        if np.isnan(fit.loglik):
+            notes.append("the likelihood is unbounded there, so the smallest value is left out")
     return [
         f"{fit.family} fit to {_observations(fit)}",
         *table(rows),
+        *notes,
         f"log-likelihood {fit.loglik:.8g}, AIC {fit.aic:.8g}",
         f"{fit.status.name} after {fit.n_iter:,} iteration{'' if fit.n_iter == 1 else 's'}",
     ]

@@ -77,11 +77,9 @@ class Fit:
 
     def _rows(self, first: int, names: tuple[str, ...]) -> dict[str, Any]:
         get = self._row if self._shape else self._results.item
-        rows = {}
-        for name in names:
-            rows[name] = get(first)
-            first += 1
-        return rows
+        if len(names) == 2:  # a loop would take a tenth of a small fit's time
+            return {names[0]: get(first), names[1]: get(first + 1)}
+        return {name: get(first + j) for j, name in enumerate(names)}
 
     @property
     def family(self) -> str:

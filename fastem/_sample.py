@@ -1,7 +1,7 @@
 """The description of censored data."""
 
 import sys
-from typing import Any, Self, TypeAlias
+from typing import Any, ClassVar, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -13,7 +13,6 @@ from fastem._arrays import (
     as_floats,
     as_mask,
     check_broadcast,
-    describe_position,
 )
 
 # How the columns encode the censoring, as in src_pyx/fastem/_core/rows.pxd.
@@ -54,6 +53,7 @@ class Sample:
     # truncation points; None if absent.
     _columns: tuple[Floats, Column, Column, Column, Column, Column, Column]
     _encoding: int
+    _keeps_order: ClassVar[bool] = True
 
     def __init__(
         self,
@@ -169,9 +169,6 @@ class Sample:
         """The shape of the values."""
         return self._columns[0].shape
 
-    def _name_row(self, index: tuple[int, ...]) -> str:
-        return f"The row at {describe_position(index)}"
-
     def __repr__(self) -> str:
         return f"<fastem.Sample of shape {self.shape}>"
 
@@ -190,9 +187,7 @@ class _Regrouped(Sample):
     """The rows of a `CensoredData`, which keeps them by kind and has forgotten their order."""
 
     __slots__ = ()
-
-    def _name_row(self, index: tuple[int, ...]) -> str:
-        return "A row of the CensoredData"
+    _keeps_order = False
 
 
 def _from_censored_data(data: Any) -> Sample:

@@ -64,8 +64,8 @@ class _FastFit:
         """
         family, keywords = self._family, tuple(kwds)
         for value in kwds.values():
-            if value is None:
-                keywords = tuple(key for key in kwds if kwds[key] is not None)
+            if value is None:  # to SciPy, floc=None and optimizer=None are as good as absent
+                keywords = tuple(key for key in kwds if kwds[key] is not None or key[0] not in "fo")
         plan = _plan(family.name, self._scipy_names, self.shapes, keywords)
         if plan is None or ("method" in kwds and str(kwds["method"]).lower() != "mle"):
             return tuple(getattr(scipy.stats, family.scipy_name).fit(data, *args, **kwds))

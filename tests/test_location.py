@@ -168,3 +168,25 @@ def test_a_batch_of_free_locations_equals_a_loop():
     for i in range(3):
         assert_array_equal(numbers(batch)[:, i], numbers(fastem.fit(x[:, i], loc="fit")))
     assert_array_equal(batch.trace.params["loc"][:, 0], batch.params["loc"])
+
+
+@pytest.mark.parametrize("seed", [1, 17, 18])
+def test_a_peak_is_found_though_truncation_makes_other_locations_fail(seed):
+    model = BY_NAME["loglogistic"]
+    x = 10 + model.freeze(1.3, 2).rvs(150, random_state=seed)
+    x = x[x > 10.8]
+    fit = fastem.fit(Sample(x, truncated_below=10.8), model.name, loc="fit")
+    assert fit.status == Status.CONVERGED
+    assert model.improvement(fit, x, x, below=10.8) < 1e-8
+
+
+def test_rounded_data_with_many_ties_at_the_smallest_value_is_refused():
+    with pytest.raises(NoMLEError, match="rounded values as intervals"):
+        fastem.fit(np.round(np.random.default_rng(1).gamma(0.5, 1, 1000)), loc="fit")
+
+
+@pytest.mark.parametrize("unit", [1e-300, 1e300])
+def test_a_free_location_follows_the_units(unit):
+    x = GAMMA.draw(200)
+    expected = np.array(list(fastem.fit(x, loc="fit").params.values())) * [1, unit, unit]
+    assert_allclose(list(fastem.fit(x * unit, loc="fit").params.values()), expected, rtol=1e-7)

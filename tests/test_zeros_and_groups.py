@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
+from scipy.stats import CensoredData
 from support import GAMMA, POSITIVE, among, as_sample, numbers, truncated_rows
 
 import fastem
@@ -121,3 +122,20 @@ def test_missing_labels(labels):
 def test_labels_that_do_not_fit(values, labels):
     with pytest.raises(DataError, match="label"):
         fastem.fit(values, groups=labels)
+
+
+@pytest.mark.parametrize("shapes", [{"b": 2, "a": 1}, pd.Series([2, 1], index=["b", "a"]), [1, 2]])
+def test_given_values_may_be_labelled(shapes):
+    fit = fastem.fit([1, 2, 3, 4], groups=list("abab"), fixed={"shape": shapes})
+    assert fit.params["scale"] == pytest.approx([2, 1.5])
+
+
+def test_large_labels_with_gaps_stay_apart():
+    labels = pd.Series([2**60, 2**60 + 1, None], dtype="Int64")
+    fit = fastem.fit([1, 2, 3], "exponential", groups=labels, nan_policy="omit")
+    assert fit.groups.tolist() == [2**60, 2**60 + 1]
+
+
+def test_censored_data_has_no_order_for_labels_to_follow():
+    with pytest.raises(DataError, match="reorders"):
+        fastem.fit(CensoredData.right_censored([9, 1, 2], [1, 0, 0]), groups=[0, 0, 1])

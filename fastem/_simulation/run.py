@@ -81,7 +81,7 @@ def simulate(
     _check_censoring(scheme, model.support == "counts", sizes, sides, fractions)
     _check_memory(len(sizes) * len(sides) * len(fractions) * len(truth) * replicates, max(sizes))
     settings = tuple(make_setting(model, truth, scheme, s, f) for s in sides for f in fractions)
-    design = Design(model, truth, scheme, settings, method, np.random.SeedSequence(seed).entropy)
+    design = Design(model, truth, scheme, settings, method, _entropy(seed))
 
     outcomes = {size: Outcome.blank(design, replicates) for size in sizes}
     tasks = split(sizes, replicates)
@@ -97,6 +97,13 @@ def simulate(
             outcomes[task.n].include(part, task.start)
             advance((task.stop - task.start) * cost(task.n))
     return Study(design, replicates, outcomes)
+
+
+def _entropy(seed: Any) -> Any:
+    try:
+        return np.random.SeedSequence(seed).entropy
+    except (TypeError, ValueError):
+        raise ValueError(f"seed must be None, or integers of at least 0; not {seed!r}.") from None
 
 
 def _listed(values: Any, name: str) -> list[Any]:

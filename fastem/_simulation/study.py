@@ -114,6 +114,14 @@ class Study:
             f"{self.replicates:,} replicates",
             *table(lines, left=0),
         ]
+        if design.family.support == "counts" and design.scheme == "type1":
+            dist = design.family.freeze(*design.truth)
+            shares = ", ".join(
+                f"{(dist.sf if side == 'right' else dist.cdf)(limit):.1%} for {side} {fraction:.0%}"
+                for side, fraction, limit in design.settings
+                if fraction
+            )
+            text += [f"Counts are discrete, so the limits really censor {shares}."] * bool(shares)
         counts = sum(outcome.statuses for outcome in self._outcomes.values())
         failures = [
             f"{total:,} {status.name}"

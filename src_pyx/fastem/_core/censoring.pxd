@@ -5,6 +5,7 @@ from libc.math cimport exp, log
 
 from fastem._core.elementary cimport Complement, complement
 from fastem._core.family cimport CHUNK, hessian_at, jet_size
+from fastem._core.stripes cimport STRIPE, add_stripes
 
 cdef enum:
     GAUSS_NODES = 4
@@ -14,16 +15,22 @@ cdef inline void add_terms(
     int n_params, const double* terms, const double* weights, int count, double* jet,
 ) noexcept nogil:
     cdef const double* part
-    cdef double even, odd
-    cdef int r, i
+    cdef double totals[STRIPE]
+    cdef double total
+    cdef int whole = count // STRIPE, r, i, j
     for r in range(jet_size(n_params)):
         part = terms + r * CHUNK
-        even = weights[count - 1] * part[count - 1] if count & 1 else 0.0
-        odd = 0.0
-        for i in range(0, count - 1, 2):
-            even += weights[i] * part[i]
-            odd += weights[i + 1] * part[i + 1]
-        jet[r] += even + odd
+        total = 0.0
+        if whole:
+            for j in range(STRIPE):
+                totals[j] = 0.0
+            for i in range(whole):
+                for j in range(STRIPE):
+                    totals[j] += weights[i * STRIPE + j] * part[i * STRIPE + j]
+            total = add_stripes(totals)
+        for i in range(count % STRIPE):
+            total += weights[whole * STRIPE + i] * part[whole * STRIPE + i]
+        jet[r] += total
 
 
 cdef inline void subtract_tails(

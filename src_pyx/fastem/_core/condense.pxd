@@ -7,7 +7,7 @@ from fastem._core.chebyshev cimport NODES
 from fastem._core.elementary cimport greater, lesser
 from fastem._core.family cimport Condensed, Exact, Points
 from fastem._core.frame cimport (
-    COUNTS, REAL, Frame, all_to_y, floor_of, to_y, width_in_y,
+    COUNTS, POSITIVE, REAL, Frame, all_to_y, floor_of, nearly_to_y, to_y, width_in_y,
 )
 from fastem._core.memory cimport Buffer, release, reserve
 from fastem._core.panels cimport (
@@ -15,10 +15,12 @@ from fastem._core.panels cimport (
 )
 from fastem._core.pulse cimport interrupted
 from fastem._core.reader cimport (
-    ZEROS_KEPT, Gathered, Reader, adjust, gather, needs_adjusting, read, remove_zeros,
+    ZEROS_KEPT, Gathered, Reader, adjust, gather, needs_adjusting, read, remove_dropped,
+    remove_zeros,
 )
 from fastem._core.rows cimport (
-    EXACT, INTERVAL, KINDS, LEFT, LISTS, RIGHT, Block, Rows, first_missing, kind_of, writable,
+    BLOCK, EXACT, INTERVAL, KINDS, LEFT, LISTS, RIGHT, Block, Rows, first_missing, kind_of,
+    writable,
 )
 from fastem._core.stripes cimport Extent, survey
 from fastem._core.tally cimport (
@@ -115,6 +117,23 @@ cdef inline bint suits_panels(const Reader* reader, int which) noexcept nogil:
     return kind_of(which) != INTERVAL and reader.family.support != COUNTS
 
 
+cdef inline bint place_in_panels(
+    Condenser* self, Panels* panels, const Gathered* rows, Extent extent,
+) noexcept nogil:
+    cdef Frame frame = self.data.frame
+    cdef double y[BLOCK]
+    cdef double farthest = max(-to_y(frame, extent.low), to_y(frame, extent.high))
+    if panels.count == 0 and not clear_panels(panels, self.grid):
+        return False
+    self.off_grid |= farthest + fabs(self.grid.centre) > 1e23 * self.grid.span
+    if (frame.support == POSITIVE and farthest < 690.0 and self.grid.span > 1e-3
+            and 1e-300 < frame.unit < 1e300):
+        nearly_to_y(frame, rows.ends, y, rows.count)
+    else:
+        all_to_y(frame, rows.ends, y, rows.count)
+    return add_to_panels(panels, y, rows.weights, rows.count)
+
+
 cdef inline Progress collect(
     Condenser* self, const Reader* reader, const Block* block, int which, Extent extent,
 ) noexcept nogil:
@@ -134,13 +153,7 @@ cdef inline Progress collect(
     else:
         gather(block, which, -INFINITY, &rows)
     if self.mode == USE_PANELS and suits_panels(reader, which):
-        if store.panels.count == 0 and not clear_panels(&store.panels, self.grid):
-            return OUT_OF_MEMORY
-        all_to_y(self.data.frame, rows.ends, rows.uppers, rows.count)
-        self.off_grid |= fabs(to_y(self.data.frame, extent.low)) + fabs(
-            to_y(self.data.frame, extent.high)) + fabs(self.grid.centre) > 1e23 * self.grid.span
-        return READING if add_to_panels(
-            &store.panels, rows.uppers, rows.weights, rows.count) else OUT_OF_MEMORY
+        return READING if place_in_panels(self, &store.panels, &rows, extent) else OUT_OF_MEMORY
     if not make_room(&store.tally, min(rows.count, CROWD + 1) if may_crowd else rows.count):
         return OUT_OF_MEMORY
     for i in range(rows.count):
@@ -224,10 +237,18 @@ cdef inline double count_rows(Condenser* self, const Block* block) noexcept nogi
     return weight
 
 
-cdef inline void survey_block(Condenser* self, const Reader* reader, Block* block) noexcept nogil:
+cdef inline double total_count(const Condenser* self) noexcept nogil:
+    cdef const double* counts = &self.counts[0]
+    return counts[<int>EXACT] + counts[<int>RIGHT] + counts[<int>LEFT] + counts[<int>INTERVAL]
+
+
+cdef inline void survey_block(
+    Condenser* self, const Reader* reader, const Rows* rows, Block* block,
+) noexcept nogil:
     cdef Extent extent
     cdef int kind
     remove_zeros(reader, block)
+    remove_dropped(rows, block)
     for kind in range(<int>KINDS):
         if block.ends[kind] != NULL:
             extent = survey(block.ends[kind], block.weights, block.padded)
@@ -255,7 +276,7 @@ cdef inline bint feed(Condenser* self, const Reader* reader, const Rows* rows) n
     while start < rows.count and self.progress <= HAS_BAD_ROW:
         read(reader, rows, start, &block)
         if self.mode == SURVEY:
-            survey_block(self, reader, &block)
+            survey_block(self, reader, rows, &block)
         elif needs_adjusting(reader, rows):  # count the rows first, as they were given
             check_missing(self, reader, &block, count_rows(self, &block))
             self.zeros += remove_zeros(reader, &block)

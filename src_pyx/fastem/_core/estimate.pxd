@@ -4,7 +4,7 @@ from libc.math cimport NAN
 
 from fastem._core.condense cimport (
     CROWDED, HAS_BAD_ROW, HAS_MISSING_ROW, OUT_OF_MEMORY, READING, TALLY_ALL, TALLY_FEW,
-    USE_PANELS, Condenser, begin, feed, finish,
+    USE_PANELS, Condenser, begin, feed, finish, total_count,
 )
 from fastem._core.family cimport MAX_PARAMS, Bend, Given
 from fastem._core.fitter cimport (
@@ -13,7 +13,7 @@ from fastem._core.fitter cimport (
 )
 from fastem._core.maximise cimport maximise
 from fastem._core.panels cimport FINEST, make_grid
-from fastem._core.rows cimport COLUMNS, EXACT, INTERVAL, LEFT, RIGHT, Rows
+from fastem._core.rows cimport COLUMNS, Rows
 
 cdef enum:
     PILOT_ROWS = 96
@@ -60,7 +60,6 @@ cdef inline void fit_sample(
     Fitter* self, Condenser* condenser, const Rows* rows, Estimate* out,
 ) noexcept nogil:
     """`condenser` has been fed the rows in mode TALLY_FEW; they are read again if need be."""
-    cdef const double* counts = condenser.counts
     cdef double point[MAX_PARAMS]
     cdef Bend bend = Bend(0.0, 1.0)
     cdef int fineness = 0
@@ -87,7 +86,7 @@ cdef inline void fit_sample(
         self.traced = 0
         if condenser.progress != READING:
             break
-        if counts[<int>EXACT] + counts[<int>RIGHT] + counts[<int>LEFT] + counts[<int>INTERVAL] == 0:
+        if total_count(condenser) == 0.0:
             fail(out, INVALID_DATA, "empty")
             return
         if condenser.data.total_weight == 0.0 and condenser.zeros > 0.0:

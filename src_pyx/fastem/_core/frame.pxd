@@ -3,7 +3,7 @@
 
 from libc.math cimport INFINITY, log
 
-from fastem._core.elementary cimport greater, lesser, log_ratio
+from fastem._core.elementary cimport greater, lesser, log_ratio, logarithm
 
 cdef enum Support:
     POSITIVE  # y = log(x / unit)
@@ -38,6 +38,14 @@ cdef inline void all_to_y(Frame frame, const double* x, double* y, Py_ssize_t co
     else:
         for i in range(count):
             y[i] = to_y(frame, x[i])
+
+
+cdef inline void nearly_to_y(Frame frame, const double* x, double* y, int count) noexcept nogil:
+    """Quicker, for values within 1e300 of a positive frame's unit. Good to 2e-16, absolutely."""
+    cdef double scale = 1.0 / frame.unit
+    cdef int i
+    for i in range(count):
+        y[i] = logarithm(x[i] * scale)
 
 
 cdef inline double width_in_y(Frame frame, double lower, double upper) noexcept nogil:

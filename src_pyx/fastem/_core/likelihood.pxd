@@ -31,6 +31,7 @@ cdef struct Likelihood:
     # Set by `evaluate`:
     double errors[MAX_PARAMS]  # that the panels may have left in the score
     double unseen              # the rows that truncation has hidden, in expectation
+    bint left_the_windows      # set, and never cleared, at a point that they all but exclude
 
 cdef struct Sum:  # over one list
     double jet[MAX_JET]
@@ -160,6 +161,7 @@ cdef inline void add_list(
         jet[r] += -total.jet[r] if total.is_window else total.jet[r]
     if total.is_window and total.jet[0] < -1e8 * self.condenser.data.total_weight:
         jet[0] = NAN  # the windows are so improbable that their terms cancel the rows' to noise
+        self.left_the_windows = True
 
 
 cdef inline void add_spilled(Likelihood* self, const double* point, double* jet) noexcept nogil:

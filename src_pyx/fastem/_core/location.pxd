@@ -8,7 +8,7 @@
 from libc.math cimport INFINITY, NAN, exp, fabs, log, nextafter, sqrt
 
 from fastem._core.chebyshev cimport NODES, Series, differentiate, interpolate, value_at
-from fastem._core.condense cimport SURVEY, Condenser, begin, feed
+from fastem._core.condense cimport SURVEY, Condenser, begin, feed, total_count
 from fastem._core.estimate cimport read_and_fit
 from fastem._core.family cimport MAX_PARAMS
 from fastem._core.fitter cimport (
@@ -28,8 +28,11 @@ cdef struct Profile:
     Fitter* fitter
     Condenser* condenser
     Rows rows
-    double spread
+    double spread   # the data's range
+    double nearest  # from the lowest upper end to the next
     double weight
+    double tied     # the weight of the exact values at the lowest upper end
+    bint rough      # whether a fit has run to an edge since this was last cleared
     Estimate* last
 
 cdef struct Peak:
@@ -42,6 +45,8 @@ cdef struct Scan:
     Peak best
     int first_move  # the first clear change of the profile as the gap closes: 1 up, -1 down
     int last_move
+    double far_value   # at the widest gap
+    double near_value  # where the gap is small beside `nearest`
 
 
 cdef inline bint is_hopeless(const Profile* self) noexcept nogil:
@@ -54,12 +59,14 @@ cdef inline double profile_at(Profile* self, double log_gap) noexcept nogil:
         return NAN
     self.rows.gap = exp(log_gap)
     read_and_fit(self.fitter, self.condenser, &self.rows, self.last)
-    return self.last.loglik if self.last.status == CONVERGED else NAN
+    self.rough |= self.last.status != CONVERGED
+    return self.last.loglik  # of a fit that ran to an edge, its supremum; or NaN
 
 
 cdef inline double noise(const Profile* self, double log_gap, double value) noexcept nogil:
     """How much of the profile may be rounding. Adding a wide gap rounds the data itself."""
-    return 1e-12 * (fabs(value) + self.weight * (1.0 + 0.01 * exp(log_gap) / self.spread))
+    return 1e-6 * self.weight * self.rough + 1e-12 * (
+        fabs(value) + self.weight * (1.0 + 0.01 * exp(log_gap) / self.spread))
 
 
 cdef inline double highest_crest(const Series* series, const Series* slope) noexcept nogil:
@@ -89,21 +96,23 @@ cdef inline void refine(Profile* self, double low, double high, Peak* best) noex
     cdef int n = self.fitter.reader.family.n_params, node, top, j
     while True:
         middle, half = 0.5 * (low + high), 0.5 * (high - low)
+        self.rough = False
         for node in range(NODES):
             values[node] = profile_at(self, middle + half * nodes[node])
             for j in range(n):
                 params[j][node] = self.last.params[j]
         interpolate(self.fitter.reader.chebyshev, values, &series)
-        if half < 1e-9 or (fabs(series.at[NODES - 1]) + fabs(series.at[NODES - 2])
-                           <= noise(self, high, values[0])):
+        if not self.rough and (half < 1e-9 or (
+                fabs(series.at[NODES - 1]) + fabs(series.at[NODES - 2])
+                <= noise(self, high, values[0]))):
             break
-        # The location passes a row's end here, or the span is too wide: close in.
+        # The location passes a row's end here, a fit fails, or the span is too wide: close in.
         top = 0
         for node in range(1, NODES - 1):
             if values[node - 1] <= values[node] >= values[node + 1] and (
                     top == 0 or values[node] > values[top]):
                 top = node
-        if top == 0:
+        if top == 0 or half < (KINK if self.rough else 0.0):
             return
         low, high = middle + half * nodes[top + 1], middle + half * nodes[top - 1]
     differentiate(&series, &slope)
@@ -132,8 +141,10 @@ cdef inline void scan(Profile* self, double narrowest, Scan* out) noexcept nogil
         value, slope = next_value, next_value - value
         if not slope > 0.0:
             break
+    out.far_value = out.near_value = value
     while at > narrowest and not is_hopeless(self):
         step = min(step, at - narrowest + 1e-9)
+        self.rough = self.last.status != CONVERGED
         next_value = profile_at(self, at - step)
         slope = (next_value - value) / step
         move = 0
@@ -151,9 +162,11 @@ cdef inline void scan(Profile* self, double narrowest, Scan* out) noexcept nogil
         at -= step
         value = next_value
         steps += 1
-        # Inside the data's range, a steady slope means that only the lowest rows still matter.
-        if at < log(self.spread) - 3.0 and (
-                steps > 60 or not fabs(slope - last_slope) > 0.1 * fabs(slope) or not move):
+        if at > log(self.nearest) - 2.0:
+            out.near_value = value
+        # Once only the lowest rows still matter, a steady slope stays steady.
+        if steps > 60 or (at < log(self.nearest) - 1.0 and (
+                not move or fabs(slope - last_slope) < 0.1 * fabs(slope))):
             step *= 2.0
         else:
             step = FAR_STEP if at > log(self.spread) + 2.0 else 1.0
@@ -210,8 +223,13 @@ cdef inline void fit_at_lowest(Profile* self, bint bounded) noexcept nogil:
     read_and_fit(fitter, self.condenser, &rows, self.last)
     fitter.reader.zeros = zeros
     add_location(self.last, fitter.reader.family.n_params, rows.loc, NULL)
-    if not bounded:
-        self.last.loglik = NAN
+    if bounded:
+        return
+    self.last.loglik = NAN
+    # Leaving out the smallest value is harmless, but not leaving out a sizeable part of the data.
+    if self.last.status == NO_MLE or (self.last.status == BOUNDARY
+                                      and self.tied > max(5.0, 0.1 * self.weight)):
+        fail(self.last, NO_MLE, "tied_minimum")
 
 
 cdef inline void fit_with_location(
@@ -222,9 +240,9 @@ cdef inline void fit_with_location(
     cdef bint tracing = fitter.tracing, at_a_value, bounded = False
     cdef double lowest, narrowest, end_value = -INFINITY
     cdef Scan found
-    cdef int n = fitter.reader.family.n_params, kind
+    cdef int n = fitter.reader.family.n_params
     profile.fitter, profile.condenser, profile.last = fitter, condenser, out
-    profile.weight = 0.0
+    profile.rough = False
     profile.rows = rows[0]
     profile.rows.has_location = True
     begin(condenser, SURVEY)
@@ -235,19 +253,28 @@ cdef inline void fit_with_location(
     profile.spread = condenser.data.highest_lower - lowest
     if not 0.0 < profile.spread < 1e304:
         profile.spread = min(fabs(profile.rows.loc), 1e304) or 1.0
-    for kind in range(<int>INTERVAL + 1):
-        profile.weight += condenser.counts[kind]
+    profile.weight = total_count(condenser)
     out.status = CONVERGED
     if fitter.reader.family.finite_at_zero and at_a_value and fabs(lowest) < INFINITY and not (
             condenser.counts[<int>LEFT] or condenser.counts[<int>INTERVAL]):
         fit_at_lowest(&profile, True)  # every row gains as the location rises
         return
 
+    profile.rows.dropped = lowest
+    begin(condenser, SURVEY)
+    feed(condenser, &fitter.reader, &profile.rows)
+    profile.rows.dropped = NAN
+    profile.tied = profile.weight - total_count(condenser)
+    profile.nearest = condenser.data.lowest_upper - lowest
+    if not 0.0 < profile.nearest < profile.spread:
+        profile.nearest = 1e-3 * profile.spread
+
     fitter.settings = Settings(False, 1e-5, 1000)  # the value errs by far less than the point
     fitter.tracing = False
     found.best.value = -INFINITY
     found.first_move = found.last_move = 0
-    narrowest = log(max(4e-16 * fabs(profile.rows.loc), 1e-300))
+    found.far_value = found.near_value = NAN
+    narrowest = log(max(4e-16 * fabs(profile.rows.loc), 1e-320))
     if fabs(lowest) == INFINITY or not (condenser.data.highest_lower > lowest
                                         or fitter.model.given.fixed or n == 1):
         profile.rows.loc = -1e308 if lowest == INFINITY else profile.rows.loc
@@ -255,7 +282,7 @@ cdef inline void fit_with_location(
     else:
         scan(&profile, narrowest, &found)
     if at_a_value and found.last_move > 0 and (fitter.model.given.fixed or n == 1):
-        narrowest = max(min(narrowest, log(profile.spread) - 60.0), -690.0)
+        narrowest = max(min(narrowest, log(profile.spread) - 60.0), -720.0)
         end_value = profile_at(&profile, narrowest)
         bounded = fabs(profile_at(&profile, narrowest - 10.0) - end_value) < 1e-6 * fabs(end_value)
     fitter.settings = settings
@@ -268,9 +295,9 @@ cdef inline void fit_with_location(
         profile.rows.gap = 0.0
         read_and_fit(fitter, condenser, &profile.rows, out)
         add_location(out, n, profile.rows.loc, &found.best)
-    elif found.first_move < 0:
+    elif found.first_move < 0 and not found.near_value > found.far_value:
         fail(out, NO_MLE, "location_runs_away")
-    elif at_a_value and found.first_move:
+    elif at_a_value and found.last_move > 0:
         fit_at_lowest(&profile, bounded)
     elif found.first_move or out.status == CONVERGED:
         fail(out, NO_MLE, "runs_away")

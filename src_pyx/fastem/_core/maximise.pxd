@@ -64,8 +64,9 @@ cdef inline void write_errors(
 
 
 cdef inline void conclude(
-    Fitter* self, const Solver* solver, Ending ending, Estimate* out,
+    Fitter* self, const Solver* solver, Ending ending, double travelled, Estimate* out,
 ) noexcept nogil:
+    """`travelled` is the greatest relative change of a parameter since the start."""
     cdef double sizes[MAX_PARAMS]
     cdef bint gave_up = not self.settings.plain_em and (
         ending != OUT_OF_ITERATIONS or solver.n_iter >= LONG_CLIMB)
@@ -78,7 +79,8 @@ cdef inline void conclude(
         write_errors(self, solver, sizes, out)
     elif ending == LEVELS_OFF and not self.model.data.truncated:
         fail(out, NO_MLE, "flat")
-    elif ending == LEVELS_OFF or (gave_up and self.model.data.truncated and solver.n_iter > 0):
+    elif ending == LEVELS_OFF or (gave_up and self.model.data.truncated and (
+            travelled > 3.0 or self.likelihood.left_the_windows)):
         fail(out, NO_MLE, "runs_away")
         return
     elif ending == OUT_OF_ITERATIONS:
@@ -156,6 +158,8 @@ cdef inline bint maximise(Fitter* self, Estimate* out, double* point) noexcept n
     cdef double room[SOLVER_ROOM]
     cdef double basis[MAX_PARAMS * MAX_PARAMS]
     cdef double own_start[MAX_PARAMS]
+    cdef double journey[MAX_PARAMS]
+    cdef double travelled = 0.0
     cdef const double* refuge = NULL
     cdef Verdict verdict = Verdict(NULL, False)
     cdef Objective objective
@@ -190,6 +194,7 @@ cdef inline bint maximise(Fitter* self, Estimate* out, double* point) noexcept n
         refuge = own_start
     self.constant = -data.weight[<int>EXACT] * log_unit(data.frame)
     self.resolved = self.trace_is_exact = True
+    self.likelihood.left_the_windows = False
     set_up(&solver, &objective, room)
     ending = climb(&solver, self.settings, point, refuge)
     if data.truncated and objective.n_free and is_doubtful(self, &solver, ending):
@@ -198,6 +203,10 @@ cdef inline bint maximise(Fitter* self, Estimate* out, double* point) noexcept n
         fail(out, INTERRUPTED if self.reader.pulse.stopped else NO_MEMORY, NULL)
         return True
     for j in range(n):
+        journey[j] = solver.point[j] - point[j]
+    if ending != AT_MAXIMUM:  # measured from both ends, since a coordinate may have run to 0
+        travelled = max(step_length(self, point, journey), step_length(self, solver.point, journey))
+    for j in range(n):
         point[j] = solver.point[j]
-    conclude(self, &solver, ending, out)
+    conclude(self, &solver, ending, travelled, out)
     return self.resolved and self.trace_is_exact

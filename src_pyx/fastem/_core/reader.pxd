@@ -8,7 +8,7 @@ from fastem._core.family cimport Family
 from fastem._core.frame cimport COUNTS, floor_of
 from fastem._core.pulse cimport Pulse
 from fastem._core.rows cimport (
-    BLOCK, EXACT, INTERVAL, LEFT, Block, Rows, kind_of, read_block, writable,
+    BLOCK, EXACT, INTERVAL, INTERVALS, LEFT, Block, Rows, kind_of, read_block, writable,
 )
 
 cdef enum Zeros:  # what an exact 0 is to a positive family; as in fastem/_fit.py
@@ -40,7 +40,8 @@ cdef inline void read(
 cdef inline bint needs_adjusting(const Reader* reader, const Rows* rows) noexcept nogil:
     """Whether `adjust` can remove rows or change their kind."""
     return (reader.zeros == ZEROS_SEPARATE or rows.dropped == rows.dropped or is_truncated(rows)
-            or reader.family.support == COUNTS)
+            or reader.family.support == COUNTS
+            or (rows.has_location and rows.encoding == INTERVALS))
 
 
 cdef inline double remove_zeros(const Reader* reader, Block* block) noexcept nogil:
@@ -57,11 +58,15 @@ cdef inline double remove_zeros(const Reader* reader, Block* block) noexcept nog
     return set_aside(block, 0.0)
 
 
+cdef inline void remove_dropped(const Rows* rows, Block* block) noexcept nogil:
+    if rows.dropped == rows.dropped:
+        set_aside(block, rows.dropped)
+
+
 cdef inline void adjust(
     const Reader* reader, const Rows* rows, Py_ssize_t start, Block* block,
 ) noexcept nogil:
-    if rows.dropped == rows.dropped:
-        set_aside(block, rows.dropped)
+    remove_dropped(rows, block)
     if rows.has_location:
         shift(block, rows)
     if reader.family.support == COUNTS:

@@ -258,10 +258,11 @@ cdef inline Ending run_newton(Solver* self, Settings settings) noexcept nogil:
             highest, last_gain = self.jet[0], self.n_iter
         if self.n_iter - last_gain > 60:
             return LEVELS_OFF
-        if objective.level > 0.0 and (self.n_iter - first > 450 or (
-                self.definite and dot(n, self.jet + 1, self.step) < objective.level
-                and is_level(self))):
-            return LEVELS_OFF
+        if objective.level > 0.0:
+            if self.definite and dot(n, self.jet + 1, self.step) < objective.level and is_level(self):
+                return LEVELS_OFF
+            if self.n_iter - first > 450:  # crawling along a ridge
+                return STALLED
         # Where the objective is not concave, EM takes every other step. Alone it could crawl.
         after_em = not self.definite and not after_em and try_em_step(self, self.jet[0])
         if not (after_em or try_newton_step(self, &stride) or try_em_step(self, self.jet[0])):

@@ -227,8 +227,8 @@ cdef inline void fit_at_lowest(Profile* self, bint bounded) noexcept nogil:
         return
     self.last.loglik = NAN
     # Leaving out the smallest value is harmless, but not leaving out a sizeable part of the data.
-    if self.last.status == NO_MLE or (self.last.status == BOUNDARY
-                                      and self.tied > max(5.0, 0.1 * self.weight)):
+    if ((self.last.status == NO_MLE and not self.condenser.data.truncated)
+            or (self.last.status == BOUNDARY and self.tied > max(5.0, 0.1 * self.weight))):
         fail(self.last, NO_MLE, "tied_minimum")
 
 

@@ -70,6 +70,8 @@ cdef inline void conclude(
     cdef double sizes[MAX_PARAMS]
     cdef bint gave_up = not self.settings.plain_em and (
         ending != OUT_OF_ITERATIONS or solver.n_iter >= LONG_CLIMB)
+    cdef bint all_but_certain = self.model.data.weight[<int>EXACT] == 0.0 and (
+        solver.jet[0] > -1e-9 * self.model.data.total_weight)
     cdef int j
     write_params(self, solver.point, self.model.given.fixed, out.params, sizes)
     out.loglik = solver.jet[0] + self.constant
@@ -80,7 +82,7 @@ cdef inline void conclude(
     elif ending == LEVELS_OFF and not self.model.data.truncated:
         fail(out, NO_MLE, "flat")
     elif ending == LEVELS_OFF or (gave_up and self.model.data.truncated and (
-            travelled > 3.0 or self.likelihood.left_the_windows)):
+            travelled > 3.0 or self.likelihood.left_the_windows or all_but_certain)):
         fail(out, NO_MLE, "runs_away")
         return
     elif ending == OUT_OF_ITERATIONS:

@@ -10,7 +10,7 @@ from Cython.Build import cythonize
 from setuptools import Extension, setup
 
 CORE = Path("src_pyx/fastem/_core")
-KERNELS = ["fitting", "special"]
+KERNELS = ["ascent", "fitting", "special"]
 
 # Never -ffast-math: the kernels rely on NaN, infinities and the order of sums.
 FLAGS = ["-O3", "-g0", "-fno-math-errno", "-fno-trapping-math", "-fno-wrapv"]

@@ -3,6 +3,7 @@
 from fastem import special
 from fastem._errors import ConvergenceError, DataError, FitWarning, NoMLEError
 from fastem._fit import fit
+from fastem._maximize import maximize
 from fastem._result import Fit, Trace
 from fastem._sample import Sample
 from fastem._simulation import Study, simulate
@@ -21,6 +22,7 @@ __all__ = [
     "Study",
     "Trace",
     "fit",
+    "maximize",
     "simulate",
     "special",
 ]

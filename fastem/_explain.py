@@ -1,11 +1,13 @@
 """Puts the kernel's reasons for a failure into words. The kernel alone decides what fails."""
 
 import math
+import warnings
 
 import numpy as np
 
 from fastem._arrays import describe_position
-from fastem._errors import ConvergenceError, DataError, NoMLEError
+from fastem._errors import ConvergenceError, DataError, FitWarning, NoMLEError
+from fastem._report import count_statuses
 from fastem._request import ZEROS_SEPARATE
 from fastem._result import Fit
 from fastem._sample import INTERVALS, LIMITS, MASKS
@@ -76,7 +78,7 @@ def explain(fit: Fit, cause: str, index: tuple[int, ...], number: int) -> Except
     if cause in ("out_of_iterations", "stalled"):
         problem = "found no way uphill" if cause == "stalled" else "reached max_iter"
         remedies = ["a larger max_iter"] * (cause == "out_of_iterations")
-        remedies += ["method='auto'"] * fit._request.plain_em
+        remedies += ["method='auto'"] * bool(fit._request.method)
         remedies += ["another start"] * (fit._request.known != fit._request.fixed)
         advice = f" Try {' or '.join(remedies)}." if remedies else ""
         return ConvergenceError(
@@ -86,6 +88,17 @@ def explain(fit: Fit, cause: str, index: tuple[int, ...], number: int) -> Except
     error = NoMLEError(f"The {fit.family} likelihood has no maximum{within}: {_NO_MAXIMUM[cause]}.")
     error.cause = cause
     return error
+
+
+def warn_of_failures(batch: Fit, first: str, error: Exception) -> None:
+    """Warn at the user's line, which is two calls above the caller."""
+    failed = np.count_nonzero(~batch.converged)
+    warnings.warn(
+        f"{failed:,} of {batch.converged.size:,} samples could not be fitted and have NaN "
+        f"estimates ({count_statuses(batch)}); see fit.status. The first is {first}. {error}",
+        FitWarning,
+        stacklevel=4,
+    )
 
 
 def _fault(fit: Fit, index: tuple[int, ...], number: int) -> str:

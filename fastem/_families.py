@@ -16,7 +16,7 @@ class Family:
     code: int  # its place in the kernel's list
     parameters: tuple[str, ...]
     support: Literal["positive", "real", "counts"] = "positive"
-    methods: tuple[str, ...] = ("auto", "em")
+    methods: tuple[str, ...] = ("auto", "em", "gradient")
     scipy_name: str
     scipy_arguments: Callable[..., dict[str, Any]]  # from the parameters
     draw: Callable[..., Any]  # from a Generator, a size and the parameters
@@ -54,7 +54,7 @@ class Family:
         return array
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return get_family, (self.name,)
+        return (get_family, (self.name,)) if self.code >= 0 else (user_family, (self.parameters,))
 
 
 def is_positive(parameter: str) -> bool:
@@ -76,7 +76,7 @@ FAMILIES = {
             name="weibull",
             code=1,
             parameters=("shape", "scale"),
-            methods=("auto",),
+            methods=("auto", "gradient"),
             scipy_name="weibull_min",
             scipy_arguments=lambda shape, scale: {"c": shape, "scale": scale},
             draw=lambda rng, size, shape, scale: (
@@ -87,7 +87,7 @@ FAMILIES = {
             name="loglogistic",
             code=2,
             parameters=("shape", "scale"),
-            methods=("auto",),
+            methods=("auto", "gradient"),
             scipy_name="fisk",
             scipy_arguments=lambda shape, scale: {"c": shape, "scale": scale},
             draw=lambda rng, size, shape, scale: scale * np.exp(rng.logistic(0, 1 / shape, size)),
@@ -128,6 +128,19 @@ FAMILIES = {
         ),
     ]
 }
+
+
+def user_family(parameters: tuple[str, ...]) -> Family:
+    """Describe a density that the user has written. SciPy does not have it, and it has no draws."""
+    return Family(
+        name="user-defined",
+        code=-1,
+        parameters=parameters,
+        support="real",
+        scipy_name="",
+        scipy_arguments=dict,
+        draw=dict,
+    )
 
 
 def get_family(name: str) -> Family:

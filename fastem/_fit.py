@@ -1,22 +1,19 @@
 """`fastem.fit`: checks the request, runs the kernel, and reports what failed."""
 
-import warnings
 from collections.abc import Mapping
 from typing import Any, Literal, NoReturn
 
 import numpy as np
-from numpy.lib.array_utils import normalize_axis_index
 from numpy.typing import ArrayLike
 
 from fastem._core import fitting
-from fastem._errors import DataError, FitWarning
-from fastem._explain import explain
+from fastem._errors import DataError
+from fastem._explain import explain, warn_of_failures
 from fastem._families import Family, get_family
 from fastem._groups import Groups, find_groups
-from fastem._report import count_statuses
-from fastem._request import MAX_ITER, Request, make_request
+from fastem._request import MAX_ITER, METHODS, Request, make_request
 from fastem._result import Fit
-from fastem._sample import INTERVALS, Sample, as_sample
+from fastem._sample import INTERVALS, Sample, as_sample, split_axes
 from fastem._threads import Failure, positive_integer, run_batch
 from fastem._zeros import as_zero_fraction
 
@@ -27,7 +24,7 @@ def fit(
     *,
     axis: int | None = None,
     groups: ArrayLike | None = None,
-    method: Literal["auto", "em"] = "auto",
+    method: Literal["auto", "em", "gradient"] = "auto",
     fixed: Mapping[str, ArrayLike] | None = None,
     start: Mapping[str, ArrayLike] | None = None,
     loc: ArrayLike | Literal["fit"] = 0.0,
@@ -52,10 +49,10 @@ def fit(
     groups : array_like, optional
         A label for each row of 1-D data, which makes a batch with a sample for each label, in
         the sorted order of ``fit.groups``.
-    method : {"auto", "em"}
+    method : {"auto", "em", "gradient"}
         "auto" takes safeguarded Newton steps, with EM steps where they help. "em" is the plain
-        iteration, for all but the Weibull and log-logistic. It heads for the same maximum, but
-        can need very many steps under heavy censoring.
+        iteration, for all but the Weibull and log-logistic, and "gradient" is gradient ascent
+        with a line search. They head for the same maximum, but can need very many steps.
     fixed, start : dict, optional
         Values by parameter name, to hold or to start from. They broadcast over the batch.
     loc : array_like or "fit"
@@ -68,7 +65,7 @@ def fit(
     tol : float, optional
         The estimated relative error at which to stop. The default is 1e-10.
     max_iter : int, optional
-        The most steps to take: by default 1,000 for "auto" and 100,000 for "em".
+        The most steps to take: by default 1,000 for "auto" and 100,000 for the others.
     trace : bool
         Keep every iterate in ``fit.trace``.
     workers : int, optional
@@ -100,17 +97,7 @@ def fit(
         workers = positive_integer(workers, "workers")
     columns = sample._columns
     values, ragged = columns[0], None
-    shape: tuple[int, ...] = ()
-    if axis is not None:
-        axis = normalize_axis_index(axis, values.ndim)
-        shape = values.shape[:axis] + values.shape[axis + 1 :]
-    elif values.ndim == 1 or groups is not None:
-        axis = 0
-    else:
-        raise DataError(
-            f"The data has shape {values.shape}. Say with `axis=` which axis holds each sample, "
-            "or flatten the data to fit it as one."
-        )
+    axis, shape = split_axes(values.shape, 0 if axis is None and groups is not None else axis)
     if groups is not None:
         if not sample._keeps_order:
             raise DataError("CensoredData reorders its rows, so `groups` needs a fastem.Sample.")
@@ -155,7 +142,9 @@ def raise_failure(sample: Sample, family: Family, request: Request) -> NoReturn:
 
 def fit_each_row(sample: Sample, family: Family, method: str) -> Fit:
     """Fit the rows of a 2-D sample on this thread. Failures show only in the status."""
-    request = Request(family.code, method == "em", max_iter=MAX_ITER[method], omit_missing=True)
+    request = Request(
+        family.code, METHODS.index(method), max_iter=MAX_ITER[method], omit_missing=True
+    )
     batch = fitting.Batch(sample._encoding, sample._columns, 1, None, request)
     batch.run(0, batch.size)
     return Fit(family, sample, request, (batch.size,), batch.results)
@@ -165,7 +154,7 @@ def _seconds(sample: Sample, size: int, request: Request) -> float:
     """A rough guess at the time that a batch takes on one thread."""
     per_row = 5e-8 if sample._encoding == INTERVALS else 2e-9
     seconds = size * 1e-6 + sample._columns[0].size * per_row
-    return seconds * (10 if request.plain_em else 1) * (50 if request.fit_location else 1)
+    return seconds * (10 if request.method else 1) * (50 if request.fit_location else 1)
 
 
 def _report_failure(result: Fit, axis: int, ragged: Groups | None, failure: Failure) -> None:
@@ -180,10 +169,4 @@ def _report_failure(result: Fit, axis: int, ragged: Groups | None, failure: Fail
     error = explain(result, cause, index, number)
     if not where or cause == "missing_row":
         raise error
-    failed = np.count_nonzero(~result.converged)
-    warnings.warn(
-        f"{failed:,} of {result.converged.size:,} samples could not be fitted and have NaN "
-        f"estimates ({count_statuses(result)}); see fit.status. The first is {name}. {error}",
-        FitWarning,
-        stacklevel=3,
-    )
+    warn_of_failures(result, name, error)

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from fastem._table import Status
+from fastem._table import PARAMS, Status
 
 if TYPE_CHECKING:
     from fastem._result import Fit
@@ -44,11 +44,12 @@ def _observations(fit: "Fit") -> str:
 
 
 def _single(fit: "Fit") -> list[str]:
+    errors = fit._rows(PARAMS + len(fit._names), fit._names)
     rows = [["", "estimate", "std. error"]]
-    for name, value in fit.params.items():
-        rows.append([name, f"{value:.6g}", "fixed" if name in fit.fixed else f"{fit.se[name]:.4g}"])
+    for name, value in fit._rows(PARAMS, fit._names).items():
+        rows.append([name, f"{value:.6g}", "fixed" if name in fit.fixed else f"{errors[name]:.4g}"])
     notes = []
-    if np.isnan(fit.se.get("loc", 0)) and fit.converged:
+    if np.isnan(errors.get("loc", 0)) and fit._request.fit_location and fit.converged:
         notes.append("loc is at an edge or a kink; the other errors treat it as known")
         if np.isnan(fit.loglik):
             notes.append("the likelihood is unbounded there, so the smallest value is left out")
@@ -62,13 +63,13 @@ def _single(fit: "Fit") -> list[str]:
 
 
 def _batch(fit: "Fit") -> list[str]:
-    fitted = fit.converged
+    fitted, errors = fit.converged, fit._rows(PARAMS + len(fit._names), fit._names)
     lines = [f"{fit.family} fits to a batch of shape {fitted.shape}, {_observations(fit)}"]
     if fitted.any():
         rows = [["", "minimum", "median", "maximum", "median std. error"]]
-        for name, values in fit.params.items():
+        for name, values in fit._rows(PARAMS, fit._names).items():
             spread = [f"{value:.6g}" for value in np.quantile(values[fitted], [0, 0.5, 1])]
-            error = "fixed" if name in fit.fixed else f"{np.median(fit.se[name][fitted]):.4g}"
+            error = "fixed" if name in fit.fixed else f"{np.median(errors[name][fitted]):.4g}"
             rows.append([name, *spread, error])
         lines += table(rows)
     return [*lines, count_statuses(fit) or "no samples"]

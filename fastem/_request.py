@@ -13,7 +13,8 @@ from fastem._families import FAMILIES, Family
 from fastem._threads import positive_integer
 
 DEFAULT_TOL = 1e-10
-MAX_ITER = {"auto": 1_000, "em": 100_000}
+MAX_ITER = {"auto": 1_000, "em": 100_000, "gradient": 100_000}
+METHODS = list(MAX_ITER)  # in the order of src_pyx/fastem/_core/solver.pxd
 
 # What an exact 0 is to a positive family, as in src_pyx/fastem/_core/reader.pxd.
 ZEROS_INVALID, ZEROS_SEPARATE, ZEROS_KEPT = range(3)
@@ -23,7 +24,7 @@ class Request(NamedTuple):
     """The kernel unpacks the fields in this order."""
 
     family: int
-    plain_em: bool = False
+    method: int = 0
     tol: float = DEFAULT_TOL
     max_iter: int = MAX_ITER["auto"]
     omit_missing: bool = False
@@ -36,6 +37,17 @@ class Request(NamedTuple):
 
 
 _USUAL = [Request(family.code) for family in FAMILIES.values()]
+
+
+def check_options(nan_policy: str, tol: float | None, max_iter: int | None) -> int | None:
+    """Check what all fitters share, and return a `max_iter` that the kernel can hold."""
+    if nan_policy not in ("raise", "omit"):
+        raise ValueError(f"nan_policy must be 'raise' or 'omit', not {nan_policy!r}.")
+    if tol is not None and not (isinstance(tol, Real) and 0 < tol < 1):
+        raise ValueError(f"tol must be a number between 0 and 1, not {tol!r}.")
+    if max_iter is None:
+        return None
+    return min(positive_integer(max_iter, "max_iter"), sys.maxsize // 2)
 
 
 def make_request(
@@ -56,14 +68,9 @@ def make_request(
     if usual and fixed is start is None and tol is max_iter is None and not trace:
         return _USUAL[family.code]  # the checks below would take a third of a small fit's time
     family.check_method(method)
-    if nan_policy not in ("raise", "omit"):
-        raise ValueError(f"nan_policy must be 'raise' or 'omit', not {nan_policy!r}.")
+    max_iter = check_options(nan_policy, tol, max_iter)
     if zeros not in ("raise", "separate"):
         raise ValueError(f"zeros must be 'raise' or 'separate', not {zeros!r}.")
-    if tol is not None and not (isinstance(tol, Real) and 0 < tol < 1):
-        raise ValueError(f"tol must be a number between 0 and 1, not {tol!r}.")
-    if max_iter is not None:
-        max_iter = min(positive_integer(max_iter, "max_iter"), sys.maxsize)
     fit_location = isinstance(loc, str)
     if fit_location and loc != "fit":
         raise ValueError(f"loc must be a number or 'fit', not {loc!r}.")
@@ -86,7 +93,7 @@ def make_request(
         held = _set_given(family, values, "fixed", fixed, optional[fit_location:])
     return Request(
         family.code,
-        method == "em",
+        METHODS.index(method),
         tol or DEFAULT_TOL,
         max_iter or MAX_ITER[method],
         nan_policy == "omit",

@@ -22,7 +22,7 @@ class Trace:
     In a batch, samples that needed fewer iterations than the longest are padded with NaN.
     """
 
-    params: dict[str, Floats]
+    params: Any  # by name, like the fit's
     loglik: Floats
 
 

@@ -4,6 +4,7 @@ import sys
 from typing import Any, ClassVar, Self, TypeAlias
 
 import numpy as np
+from numpy.lib.array_utils import normalize_axis_index
 from numpy.typing import ArrayLike, NDArray
 
 from fastem._arrays import (
@@ -14,6 +15,7 @@ from fastem._arrays import (
     as_mask,
     check_broadcast,
 )
+from fastem._errors import DataError
 
 # How the columns encode the censoring, as in src_pyx/fastem/_core/rows.pxd.
 MASKS, LIMITS, INTERVALS = range(3)
@@ -171,6 +173,19 @@ class Sample:
 
     def __repr__(self) -> str:
         return f"<fastem.Sample of shape {self.shape}>"
+
+
+def split_axes(shape: tuple[int, ...], axis: int | None) -> tuple[int, tuple[int, ...]]:
+    """Return the axis that holds each sample, and the shape of the batch."""
+    if axis is not None:
+        axis = normalize_axis_index(axis, len(shape))
+        return axis, shape[:axis] + shape[axis + 1 :]
+    if len(shape) > 1:
+        raise DataError(
+            f"The data has shape {shape}. Say with `axis=` which axis holds each sample, "
+            "or flatten the data to fit it as one."
+        )
+    return 0, ()
 
 
 def as_sample(data: Any) -> Sample:

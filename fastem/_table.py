@@ -4,7 +4,7 @@ from enum import IntEnum
 
 KINDS = ("exact", "right", "left", "interval")
 
-# Its rows, as in src_pyx/fastem/_core/fitting.pyx. The p parameters are followed by their
+# Its rows, as in src_pyx/fastem/_core/table.pxd. The p parameters are followed by their
 # standard errors, and those by their p x p correlations.
 STATUS, N_ITER, PASSES, LOGLIK, ZEROS, COUNTS = range(6)
 PARAMS = COUNTS + len(KINDS)

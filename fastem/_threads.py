@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-from fastem._core import fitting
+from fastem._core import ascent, fitting
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
@@ -54,7 +54,9 @@ def thread_pool(workers: int) -> Iterator["Executor"]:
         pool.shutdown(cancel_futures=True)
 
 
-def run_batch(batch: fitting.Batch, workers: int | None, seconds: float) -> Failure | None:
+def run_batch(
+    batch: "fitting.Batch | ascent.Ascent", workers: int | None, seconds: float
+) -> Failure | None:
     """Fit all samples. Return the first missing value, or else the first failure, or None.
 
     `seconds` is a rough guess at the work.

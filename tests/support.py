@@ -25,7 +25,7 @@ class Model:
     name: str
     truth: dict
     scipy: object  # from the parameters to the distribution and its arguments
-    methods: tuple = ("auto", "em")
+    methods: tuple = ("auto", "em", "gradient")
 
     def freeze(self, *params):
         family, arguments = self.scipy(*params)
@@ -83,8 +83,15 @@ SHAPED = {"shape": 2.5, "scale": 2.0}
 GAMMA = Model("gamma", SHAPED, lambda k, scale: (stats.gamma, {"a": k, "scale": scale}))
 MODELS = [
     GAMMA,
-    Model("weibull", SHAPED, lambda k, s: (stats.weibull_min, {"c": k, "scale": s}), ("auto",)),
-    Model("loglogistic", SHAPED, lambda k, s: (stats.fisk, {"c": k, "scale": s}), ("auto",)),
+    Model(
+        "weibull",
+        SHAPED,
+        lambda k, s: (stats.weibull_min, {"c": k, "scale": s}),
+        ("auto", "gradient"),
+    ),
+    Model(
+        "loglogistic", SHAPED, lambda k, s: (stats.fisk, {"c": k, "scale": s}), ("auto", "gradient")
+    ),
     Model("normal", {"mu": 1.0, "sigma": 2.0}, lambda mu, s: (stats.norm, {"loc": mu, "scale": s})),
     Model(
         "lognormal",

@@ -31,7 +31,7 @@ def simulate(
     scheme: Literal["type1", "type2", "percentile", "random"] = "type1",
     replicates: int = 10_000,
     seed: Any = 0,
-    method: Literal["auto", "em"] = "auto",
+    method: Literal["auto", "em", "gradient"] = "auto",
     workers: int | None = None,
     executor: "Executor | None" = None,
     progress: bool | None = None,

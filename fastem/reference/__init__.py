@@ -4,6 +4,7 @@ Nothing else in fastem calls this package. It takes valid data of ordinary size 
 and has none of the kernel's checks.
 """
 
+from fastem.reference._ascent import fixed_steps
 from fastem.reference._em import em_steps
 from fastem.reference._fit import fit
 from fastem.reference._newton import newton_steps
@@ -15,6 +16,7 @@ __all__ = [
     "digamma",
     "em_steps",
     "fit",
+    "fixed_steps",
     "log_gammainc",
     "log_gammaincc",
     "newton_steps",

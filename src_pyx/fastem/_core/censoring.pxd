@@ -5,7 +5,7 @@ from libc.math cimport exp, log
 
 from fastem._core.elementary cimport Complement, complement
 from fastem._core.family cimport CHUNK, hessian_at, jet_size
-from fastem._core.stripes cimport STRIPE, add_stripes
+from fastem._core.stripes cimport weighted_sum
 
 cdef enum:
     GAUSS_NODES = 4
@@ -14,23 +14,9 @@ cdef enum:
 cdef inline void add_terms(
     int n_params, const double* terms, const double* weights, int count, double* jet,
 ) noexcept nogil:
-    cdef const double* part
-    cdef double totals[STRIPE]
-    cdef double total
-    cdef int whole = count // STRIPE, r, i, j
+    cdef int r
     for r in range(jet_size(n_params)):
-        part = terms + r * CHUNK
-        total = 0.0
-        if whole:
-            for j in range(STRIPE):
-                totals[j] = 0.0
-            for i in range(whole):
-                for j in range(STRIPE):
-                    totals[j] += weights[i * STRIPE + j] * part[i * STRIPE + j]
-            total = add_stripes(totals)
-        for i in range(count % STRIPE):
-            total += weights[whole * STRIPE + i] * part[whole * STRIPE + i]
-        jet[r] += total
+        jet[r] += weighted_sum(count, weights, terms + r * CHUNK)
 
 
 cdef inline void subtract_tails(

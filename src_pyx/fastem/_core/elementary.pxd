@@ -164,7 +164,8 @@ cdef inline Complement complement_of_product(double log_part, double factor) noe
     # What rounding 1 - S lost; it is all that remains of a tiny S.
     cdef double lost = ((1.0 - rest) - probability) * inverse
     cdef Complement result
-    result.log_value = logarithm(greater(rest, SMALLEST_NORMAL)) + (lost if probability < 0.5 else 0.0)
+    result.log_value = logarithm(greater(rest, SMALLEST_NORMAL)) + (
+        lost if probability < 0.5 else 0.0)
     result.odds = probability * inverse
     return result
 

@@ -14,6 +14,7 @@ from fastem._core.fitter cimport (
 from fastem._core.maximise cimport maximise
 from fastem._core.panels cimport FINEST, make_grid
 from fastem._core.rows cimport COLUMNS, Rows
+from fastem._core.solver cimport PLAIN_EM
 
 cdef enum:
     PILOT_ROWS = 96
@@ -70,7 +71,7 @@ cdef inline void fit_sample(
     self.likelihood.rows = rows
     self.likelihood.condenser = condenser
     self.likelihood.model = &self.model
-    self.likelihood.counts_unseen = self.settings.plain_em
+    self.likelihood.counts_unseen = self.settings.method == PLAIN_EM
     out.passes = not read_again
     finish(condenser, &self.reader)
     if read_again:

@@ -76,7 +76,7 @@ cdef inline double step_reach(
 
 
 cdef inline bint evaluate_for_solver(
-    void* context, const double* point, double* jet,
+    void* context, const double* point, double _least, double* jet,
 ) noexcept nogil:
     cdef Fitter* self = <Fitter*>context
     cdef double* errors = self.likelihood.errors
@@ -116,8 +116,8 @@ cdef inline bint add_to_trace(void* context, const double* point, double value) 
     if entry == NULL:
         return False
     entry += self.traced * (n + 1)
-    write_params(
-        self, point, self.model.given.fixed if self.traced else self.model.given.known, entry, sizes)
+    write_params(self, point, self.model.given.fixed if self.traced else self.model.given.known,
+                 entry, sizes)
     entry[n] = value + self.constant
     self.traced += 1
     self.trace_is_exact &= self.resolved

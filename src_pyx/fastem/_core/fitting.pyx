@@ -18,7 +18,9 @@ from fastem._core.fitter cimport (
 )
 from fastem._core.frame cimport POSITIVE, REAL
 from fastem._core.gamma cimport gamma_family
-from fastem._core.layout cimport PITCH, TILE, Layout, copy_tile, is_interleaved, locate
+from fastem._core.layout cimport (
+    PITCH, TILE, Layout, copy_tile, is_interleaved, locate, set_layout,
+)
 from fastem._core.location cimport fit_with_location
 from fastem._core.location_scale cimport Standard
 from fastem._core.loglogistic cimport loglogistic_family
@@ -27,12 +29,10 @@ from fastem._core.normal cimport normal_family
 from fastem._core.poisson cimport poisson_family
 from fastem._core.pulse cimport Pulse
 from fastem._core.reader cimport Reader, Zeros
-from fastem._core.rows cimport (
-    BLOCK, COLUMNS, KINDS, LEFT_MARKS, MASKS, RIGHT_MARKS, Block, Column, Encoding, Rows,
-    read_block,
-)
-from fastem._core.solver cimport Settings
+from fastem._core.rows cimport BLOCK, COLUMNS, KINDS, Block, Column, Encoding, Rows, read_block
+from fastem._core.solver cimport Method, Settings
 from fastem._core.stripes cimport Moments, moments_about
+from fastem._core.table cimport COUNTS, LOGLIK, N_ITER, PARAMS, PASSES, STATUS, ZEROS
 from fastem._core.weibull cimport weibull_family
 
 cnp.import_array()
@@ -55,15 +55,6 @@ families[3] = normal_family(&normal, REAL)
 families[4] = normal_family(&normal, POSITIVE)
 families[5] = exponential_family()
 families[6] = poisson_family()
-
-cdef enum Field:  # the rows of `Batch.results`, as fastem/_result.py reads them
-    STATUS
-    N_ITER
-    PASSES
-    LOGLIK
-    ZEROS
-    COUNTS
-    PARAMS = COUNTS + <int>KINDS  # then the standard errors, then the correlations
 
 cdef struct Tile:
     Condenser condensers[TILE]
@@ -95,17 +86,19 @@ cdef class Batch:
     def __cinit__(self, int encoding, tuple columns not None, int axis, offsets, request):
         """`request` is a fastem._request.Request."""
         cdef cnp.npy_intp[2] shape
-        cdef int family, zeros
-        (family, self.settings.plain_em, self.settings.tol, self.settings.max_iter,
+        cdef int family, method, zeros
+        (family, method, self.settings.tol, self.settings.max_iter,
          self.reader.omit_missing, trace, zeros, self.fit_location, self.given.fixed,
          self.given.known, values) = request
         if not 0 <= family < FAMILIES:
             raise ValueError("no such family")
+        self.settings.method = <Method>method
         self.reader.family = &families[family]
         self.reader.chebyshev = &chebyshev
         self.reader.zeros = <Zeros>zeros
         self.traces = {} if trace else None
-        self.set_layout(<Encoding>encoding, columns, axis)
+        self.columns = columns
+        self.size = set_layout(&self.layout, <Encoding>encoding, columns, axis)
         if offsets is not None:
             self.set_offsets(offsets)
         self.is_single = self.layout.dimensions == 0 and offsets is None
@@ -116,45 +109,6 @@ cdef class Batch:
         shape[1] = self.size
         self.results = cnp.PyArray_EMPTY(2, shape, cnp.NPY_DOUBLE, False)
         self.out = <double*>cnp.PyArray_DATA(self.results)
-
-    cdef set_layout(self, Encoding encoding, tuple columns, int axis):
-        """Broadcast each column to the shape of the first."""
-        cdef Layout* layout = &self.layout
-        cdef cnp.ndarray values = <cnp.ndarray?>columns[0], column
-        cdef Py_ssize_t stride
-        cdef int name, missing, dimension
-        cdef bint is_mask
-        if len(columns) != COLUMNS or not 0 <= axis < values.ndim:
-            raise ValueError("the columns and the axis do not describe a batch")
-        self.columns = columns
-        layout.first.encoding = encoding
-        layout.first.count = values.shape[axis]
-        layout.first.dropped = NAN
-        layout.dimensions = values.ndim - 1
-        self.size = 1
-        for dimension in range(values.ndim):
-            if dimension != axis:
-                layout.shape[dimension - (dimension > axis)] = values.shape[dimension]
-                self.size *= values.shape[dimension]
-        for name in range(<int>COLUMNS):
-            if columns[name] is None:
-                continue
-            column = <cnp.ndarray?>columns[name]
-            is_mask = encoding == MASKS and RIGHT_MARKS <= name <= LEFT_MARKS
-            missing = values.ndim - column.ndim
-            if (cnp.PyArray_TYPE(column) != <int>(cnp.NPY_BOOL if is_mask else cnp.NPY_DOUBLE)
-                    or missing < 0):
-                raise ValueError("an array of the sample has changed its type or shape")
-            for dimension in range(values.ndim):
-                stride = 0
-                if dimension >= missing and column.shape[dimension - missing] != 1:
-                    if column.shape[dimension - missing] != values.shape[dimension]:
-                        raise ValueError("an array of the sample has changed its shape")
-                    stride = column.strides[dimension - missing]
-                if dimension == axis:
-                    layout.first.columns[name] = Column(cnp.PyArray_BYTES(column), stride)
-                else:
-                    layout.strides[dimension - (dimension > axis)][name] = stride
 
     cdef set_offsets(self, cnp.ndarray offsets):
         if (self.layout.dimensions or cnp.PyArray_TYPE(offsets) != cnp.NPY_INTP

@@ -1,9 +1,11 @@
 # Where each sample of a batch lies in the caller's arrays.
 
+cimport numpy as cnp
+from libc.math cimport NAN
 from libc.string cimport memcpy
 
 from fastem._core.rows cimport (
-    BLOCK, COLUMNS, LEFT_MARKS, MASKS, RIGHT_MARKS, VALUES, Column, Rows,
+    BLOCK, COLUMNS, LEFT_MARKS, MASKS, RIGHT_MARKS, VALUES, Column, Encoding, Rows,
 )
 
 cdef extern from * nogil:
@@ -21,6 +23,46 @@ cdef struct Layout:
     Py_ssize_t shape[MAX_DIMENSIONS]
     const Py_ssize_t* offsets  # of ragged samples: sample i has rows offsets[i] to offsets[i + 1]
     Py_ssize_t strides[MAX_DIMENSIONS][<int>COLUMNS]
+
+
+cdef inline Py_ssize_t set_layout(
+    Layout* layout, Encoding encoding, tuple columns, int axis,
+) except -1:
+    """Fill a zeroed layout, broadcasting the columns to the first. Return the batch's size."""
+    cdef cnp.ndarray values = <cnp.ndarray?>columns[0], column
+    cdef Py_ssize_t size = 1, stride
+    cdef int name, missing, dimension
+    cdef bint is_mask
+    if len(columns) != COLUMNS or not 0 <= axis < values.ndim:
+        raise ValueError("the columns and the axis do not describe a batch")
+    layout.first.encoding = encoding
+    layout.first.count = values.shape[axis]
+    layout.first.dropped = NAN
+    layout.dimensions = values.ndim - 1
+    for dimension in range(values.ndim):
+        if dimension != axis:
+            layout.shape[dimension - (dimension > axis)] = values.shape[dimension]
+            size *= values.shape[dimension]
+    for name in range(<int>COLUMNS):
+        if columns[name] is None:
+            continue
+        column = <cnp.ndarray?>columns[name]
+        is_mask = encoding == MASKS and RIGHT_MARKS <= name <= LEFT_MARKS
+        missing = values.ndim - column.ndim
+        if (cnp.PyArray_TYPE(column) != <int>(cnp.NPY_BOOL if is_mask else cnp.NPY_DOUBLE)
+                or missing < 0):
+            raise ValueError("an array of the sample has changed its type or shape")
+        for dimension in range(values.ndim):
+            stride = 0
+            if dimension >= missing and column.shape[dimension - missing] != 1:
+                if column.shape[dimension - missing] != values.shape[dimension]:
+                    raise ValueError("an array of the sample has changed its shape")
+                stride = column.strides[dimension - missing]
+            if dimension == axis:
+                layout.first.columns[name] = Column(cnp.PyArray_BYTES(column), stride)
+            else:
+                layout.strides[dimension - (dimension > axis)][name] = stride
+    return size
 
 
 cdef inline void locate(const Layout* layout, Py_ssize_t sample, Rows* rows) noexcept nogil:

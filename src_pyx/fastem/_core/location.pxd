@@ -16,7 +16,7 @@ from fastem._core.fitter cimport (
 )
 from fastem._core.reader cimport ZEROS_KEPT, ZEROS_SEPARATE, Zeros
 from fastem._core.rows cimport INTERVAL, LEFT, Rows
-from fastem._core.solver cimport Settings
+from fastem._core.solver cimport NEWTON, Settings
 
 cdef extern from *:
     # The log of the widest gap over the data's range. Beyond it, a family is its limit.
@@ -269,7 +269,7 @@ cdef inline void fit_with_location(
     if not 0.0 < profile.nearest < profile.spread:
         profile.nearest = 1e-3 * profile.spread
 
-    fitter.settings = Settings(False, 1e-5, 1000)  # the value errs by far less than the point
+    fitter.settings = Settings(NEWTON, 1e-5, 1000)  # the value errs by far less than the point
     fitter.tracing = False
     found.best.value = -INFINITY
     found.first_move = found.last_move = 0

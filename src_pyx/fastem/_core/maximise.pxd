@@ -12,8 +12,8 @@ from fastem._core.frame cimport log_unit
 from fastem._core.linear cimport dot, restrict_basis
 from fastem._core.rows cimport EXACT, INTERVAL
 from fastem._core.solver cimport (
-    ABANDONED, AT_MAXIMUM, LEVELS_OFF, OUT_OF_ITERATIONS, Ending, Objective, Settings, Solver,
-    climb, resume_from, set_up, solve_free,
+    ABANDONED, AT_MAXIMUM, LEVELS_OFF, NEWTON, OUT_OF_ITERATIONS, PLAIN_EM, Ending, Objective,
+    Settings, Solver, climb, resume_from, set_up, solve_free,
 )
 
 cdef extern from *:
@@ -68,7 +68,7 @@ cdef inline void conclude(
 ) noexcept nogil:
     """`travelled` is the greatest relative change of a parameter since the start."""
     cdef double sizes[MAX_PARAMS]
-    cdef bint gave_up = not self.settings.plain_em and (
+    cdef bint gave_up = self.settings.method == NEWTON and (
         ending != OUT_OF_ITERATIONS or solver.n_iter >= LONG_CLIMB)
     cdef bint all_but_certain = self.model.data.weight[<int>EXACT] == 0.0 and (
         solver.jet[0] > -1e-9 * self.model.data.total_weight)
@@ -98,7 +98,9 @@ cdef inline void conclude(
                 fail(out, NO_MLE, "out_of_range")
 
 
-cdef inline bint is_doubtful(const Fitter* self, const Solver* solver, Ending ending) noexcept nogil:
+cdef inline bint is_doubtful(
+    const Fitter* self, const Solver* solver, Ending ending,
+) noexcept nogil:
     """Whether a climb found no maximum, or one too weakly marked to rule out others."""
     cdef double ones[MAX_PARAMS]
     cdef Estimate relative
@@ -140,12 +142,12 @@ cdef inline Ending look_elsewhere(
             reach = self.reader.family.reach(point, step)
             for j in range(n):
                 point[j] += 2.0 * step[j] / reach
-        other = climb(&scout, Settings(False, 1e-6, LONG_CLIMB), point, NULL)
+        other = climb(&scout, Settings(NEWTON, 1e-6, LONG_CLIMB), point, NULL)
         if other == ABANDONED:
             return other
         if scout.jet[0] > solver.jet[0] + 1e-7 * quiet.weight:
             ending = resume_from(solver, self.settings, scout.point)
-            if other != AT_MAXIMUM and self.settings.plain_em and ending != ABANDONED:
+            if other != AT_MAXIMUM and self.settings.method != NEWTON and ending != ABANDONED:
                 ending = LEVELS_OFF
             resolved = self.resolved
     self.resolved = resolved
@@ -183,13 +185,13 @@ cdef inline bint maximise(Fitter* self, Estimate* out, double* point) noexcept n
         n_params=n, n_free=set_basis(self, point, basis), basis=&basis[0],
         weight=data.total_weight or 1.0,
         level=LEVEL * (located or data.total_weight) if data.truncated else 0.0,
-        context=self, evaluate=evaluate_for_solver,
+        patience=60, context=self, evaluate=evaluate_for_solver,
         length=step_length, reach=step_reach, em_step=NULL, observe=NULL)
-    if family.em_step != NULL and (self.settings.plain_em or not data.truncated):
+    if family.em_step != NULL and (self.settings.method == PLAIN_EM or not data.truncated):
         objective.em_step = em_step
     if self.tracing:
         objective.observe = add_to_trace
-    if given.known != given.fixed and not self.settings.plain_em:
+    if given.known != given.fixed and self.settings.method == NEWTON:
         self.model.given.known = given.fixed
         family.start(&self.model, own_start)
         self.model.given = given

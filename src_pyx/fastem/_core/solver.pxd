@@ -1,4 +1,4 @@
-# Climbs to a maximum, by safeguarded Newton steps or by plain EM.
+# Climbs to a maximum, by safeguarded Newton steps, plain EM or gradient ascent.
 # It knows its objective only through function pointers, and takes any number of parameters.
 
 from libc.math cimport INFINITY, fabs, sqrt
@@ -28,8 +28,10 @@ cdef struct Objective:
     const double* basis  # n_free directions in which the point may move; unused if all are free
     double weight        # the number of observations
     double level         # a gain that counts as none, if there may be a plateau; else 0
+    int patience         # steps without any gain, after which the objective is level
     void* context
-    bint (*evaluate)(void* context, const double* point, double* jet) noexcept nogil
+    # May leave the derivatives out of a jet whose value is below `least`. False stops the climb.
+    bint (*evaluate)(void* context, const double* point, double least, double* jet) noexcept nogil
     # The largest relative change of a parameter that a step makes.
     double (*length)(void* context, const double* point, const double* step) noexcept nogil
     # How bold a step is: at 1, the terrain may have changed.
@@ -40,8 +42,13 @@ cdef struct Objective:
     # Sees each iterate, the start first. May be NULL.
     bint (*observe)(void* context, const double* point, double value) noexcept nogil
 
+cdef enum Method:  # as in fastem/_request.py
+    NEWTON
+    PLAIN_EM
+    GRADIENT
+
 cdef struct Settings:
-    bint plain_em
+    Method method
     double tol
     Py_ssize_t max_iter
 
@@ -151,7 +158,8 @@ cdef inline bint try_point(Solver* self, double least) noexcept nogil:
     cdef const Objective* objective = self.objective
     cdef double zero = 0.0
     cdef int r
-    if self.abandoned or not objective.evaluate(objective.context, self.trial, self.trial_jet):
+    if self.abandoned or not objective.evaluate(
+            objective.context, self.trial, least, self.trial_jet):
         self.abandoned = True
         return False
     for r in range(jet_size(objective.n_params)):
@@ -187,7 +195,7 @@ cdef inline bint try_em_step(Solver* self, double least) noexcept nogil:
     return try_point(self, least)
 
 
-cdef inline bint try_newton_step(Solver* self, Stride* stride) noexcept nogil:
+cdef inline bint try_step(Solver* self, Stride* stride) noexcept nogil:
     """Step no farther than the radius, and shorten the step until it is uphill."""
     cdef const Objective* objective = self.objective
     cdef double least = self.jet[0] - VALUE_ROUNDING * fabs(self.jet[0])
@@ -219,10 +227,13 @@ cdef inline bint try_newton_step(Solver* self, Stride* stride) noexcept nogil:
 
 
 cdef inline bint has_settled(
-    const Solver* self, Patience* patience, double tol, int limit,
+    const Solver* self, Patience* patience, double tol, int limit, double progress,
 ) noexcept nogil:
-    """Whether the maximum is within `tol`, or as near as rounding lets `limit` steps come."""
-    patience.idle = 0 if self.distance < patience.closest else patience.idle + 1
+    """Whether the maximum is within `tol`, or as near as rounding lets `limit` steps come.
+
+    A step makes progress if it brings the distance below that share of the least so far.
+    """
+    patience.idle = 0 if self.distance < progress * patience.closest else patience.idle + 1
     patience.closest = min(patience.closest, self.distance)
     return self.distance <= tol or (patience.idle >= limit and self.distance <= NOISE_DISTANCE)
 
@@ -251,21 +262,25 @@ cdef inline Ending run_newton(Solver* self, Settings settings) noexcept nogil:
     cdef bint after_em = False
     cdef int n = objective.n_params, j
     # The information is that of the point before the last step, so that step must be small.
-    while not has_settled(self, &patience, 0.1 * settings.tol, 1 if self.distance < 1e-8 else 8):
+    while not has_settled(
+            self, &patience, 0.1 * settings.tol, 1 if self.distance < 1e-8 else 8, 0.9):
         if self.n_iter >= settings.max_iter:
             return OUT_OF_ITERATIONS
+        if self.distance < (TRUSTED_DISTANCE if patience.idle == 0 else NOISE_DISTANCE):
+            last_gain = self.n_iter
         if self.jet[0] > highest + max(VALUE_ROUNDING * fabs(highest), NOTHING * objective.weight):
             highest, last_gain = self.jet[0], self.n_iter
-        if self.n_iter - last_gain > 60:
+        if self.n_iter - last_gain > objective.patience:
             return LEVELS_OFF
         if objective.level > 0.0:
-            if self.definite and dot(n, self.jet + 1, self.step) < objective.level and is_level(self):
+            if (self.definite and dot(n, self.jet + 1, self.step) < objective.level
+                    and is_level(self)):
                 return LEVELS_OFF
             if self.n_iter - first > 450:  # crawling along a ridge
                 return STALLED
         # Where the objective is not concave, EM takes every other step. Alone it could crawl.
         after_em = not self.definite and not after_em and try_em_step(self, self.jet[0])
-        if not (after_em or try_newton_step(self, &stride) or try_em_step(self, self.jet[0])):
+        if not (after_em or try_step(self, &stride) or try_em_step(self, self.jet[0])):
             return STALLED
     if objective.level > 0.0 and is_level(self):
         return LEVELS_OFF
@@ -277,18 +292,36 @@ cdef inline Ending run_newton(Solver* self, Settings settings) noexcept nogil:
     return AT_MAXIMUM
 
 
-cdef inline Ending run_plain_em(Solver* self, Settings settings) noexcept nogil:
+cdef inline bint try_gradient_step(Solver* self) noexcept nogil:
+    """Along the gradient, each coordinate in units of its own curvature, with a line search."""
+    cdef Stride stride = Stride(GREATEST_REACH, 1.0, 0.0)
+    cdef int n = self.objective.n_params, j, k
+    cdef double curvature = 0.0, slope
+    find_step(self, 1e12)
+    slope = dot(n, self.jet + 1, self.step)
+    for j in range(n):
+        for k in range(n):
+            curvature -= self.step[j] * self.step[k] * self.jet[hessian_at(n, max(j, k), min(j, k))]
+    for j in range(n):  # begin the search at the top of the parabola
+        self.step[j] *= slope / curvature if curvature > 0.0 else 1e12
+    return try_step(self, &stride)
+
+
+cdef inline Ending run_slowly(Solver* self, Settings settings) noexcept nogil:
+    """Plain EM, or gradient ascent."""
     cdef Patience patience = Patience(INFINITY, 0)
-    while not has_settled(self, &patience, settings.tol, 50 if self.distance < 1e-8 else 5000):
+    while not has_settled(
+            self, &patience, settings.tol, 50 if self.distance < 1e-8 else 5000, 1.0):
         if self.n_iter >= settings.max_iter:
             return OUT_OF_ITERATIONS
-        if not try_em_step(self, -INFINITY):
+        if not (try_em_step(self, -INFINITY) if settings.method == PLAIN_EM
+                else try_gradient_step(self)):
             return STALLED
     return LEVELS_OFF if self.objective.level > 0.0 and is_level(self) else AT_MAXIMUM
 
 
 cdef inline Ending run(Solver* self, Settings settings) noexcept nogil:
-    return run_plain_em(self, settings) if settings.plain_em else run_newton(self, settings)
+    return run_newton(self, settings) if settings.method == NEWTON else run_slowly(self, settings)
 
 
 cdef inline Ending resume_from(Solver* self, Settings settings, const double* point) noexcept nogil:

@@ -68,6 +68,23 @@ cdef inline double add_stripes(const double* x) noexcept nogil:
     return ((x[0] + x[4]) + (x[2] + x[6])) + ((x[1] + x[5]) + (x[3] + x[7]))
 
 
+cdef inline double weighted_sum(int count, const double* weights, const double* x) noexcept nogil:
+    """Of any number of values, with no padding."""
+    cdef double totals[STRIPE]
+    cdef double total = 0.0
+    cdef int whole = count // STRIPE, i, j
+    if whole:
+        for j in range(STRIPE):
+            totals[j] = 0.0
+        for i in range(whole):
+            for j in range(STRIPE):
+                totals[j] += weights[i * STRIPE + j] * x[i * STRIPE + j]
+        total = add_stripes(totals)
+    for i in range(count % STRIPE):
+        total += weights[whole * STRIPE + i] * x[whole * STRIPE + i]
+    return total
+
+
 cdef inline double sum_where(const double* x, const double* present, int padded) noexcept nogil:
     """The sum of x over the rows where `present` is not NaN."""
     cdef double totals[STRIPE]

@@ -53,7 +53,9 @@ def compiled(source: str, module: str, flags: list[str]) -> list[Extension]:
     )
 
 
-extensions = compiled("cpu", "cpu", [])
+extensions = [
+    part for name in ("cpu", "em", "multivariate") for part in compiled(name, name, FLAGS)
+]
 for build, flags in BUILDS.items():
     for kernel in KERNELS:
         extensions += compiled(kernel, f"{kernel}_{build}", flags)

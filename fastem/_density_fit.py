@@ -21,17 +21,18 @@ class Finding(IntEnum):
     EDGE = 2
     BAD_START = 3
     WRONG_PARTIAL = 4
-    RUNS_AWAY = 5
-    NOT_A_PEAK = 6
-    OUT_OF_STEPS = 7
-    DIVERGED = 8
-    STALLED_FAR = 9
-    STOPPED = 10
-    BAD_ROW = 11
-    MISSING_ROW = 12
-    EMPTY = 13
-    NEEDS_CDF = 14
-    NEEDS_SF = 15
+    WRONG_TAIL = 5
+    RUNS_AWAY = 6
+    NOT_A_PEAK = 7
+    OUT_OF_STEPS = 8
+    DIVERGED = 9
+    STALLED_FAR = 10
+    STOPPED = 11
+    BAD_ROW = 12
+    MISSING_ROW = 13
+    EMPTY = 14
+    NEEDS_CDF = 15
+    NEEDS_SF = 16
 
 
 _STATUSES = np.full(len(Finding), float(Status.NOT_CONVERGED))

@@ -1,9 +1,6 @@
 """The exceptions and the warning."""
 
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    from fastem._result import Fit
+from typing import Any
 
 
 class DataError(ValueError):
@@ -19,7 +16,7 @@ class NoMLEError(ValueError):
 class ConvergenceError(RuntimeError):
     """The iteration ended short of the maximum. `fit` holds the last iterate."""
 
-    def __init__(self, message: str, fit: "Fit | None" = None) -> None:
+    def __init__(self, message: str, fit: Any = None) -> None:
         super().__init__(message)
         self.fit = fit
 

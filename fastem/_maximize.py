@@ -27,7 +27,7 @@ _UNFINISHED = {
         "the parameters cannot be told apart. Give each its own effect, or try `starts`"
     ),
     Finding.OUT_OF_STEPS: "ran out of iterations before a maximum. Raise max_iter",
-    Finding.DIVERGED: "diverged. Use a smaller step, or method='auto'",
+    Finding.DIVERGED: "diverged, or left its bounds. Use a smaller step, or method='auto'",
     Finding.STALLED_FAR: "stalled far from a maximum. Use a larger step, or method='auto'",
 }
 _DATA_FAULTS = {
@@ -35,7 +35,13 @@ _DATA_FAULTS = {
     Finding.MISSING_ROW: "missing_row",
     Finding.EMPTY: "empty",
 }
-_ALWAYS_RAISED = (Finding.WRONG_PARTIAL, Finding.MISSING_ROW, Finding.NEEDS_CDF, Finding.NEEDS_SF)
+_ALWAYS_RAISED = (
+    Finding.WRONG_PARTIAL,
+    Finding.WRONG_TAIL,
+    Finding.MISSING_ROW,
+    Finding.NEEDS_CDF,
+    Finding.NEEDS_SF,
+)
 
 
 def maximize(
@@ -157,7 +163,7 @@ def maximize(
 
     result = _best(climbs, names, by_name, sample, shape)
     if result._findings.max(initial=0) > Finding.EDGE:
-        _report_failure(result, axis)
+        _report_failure(result, axis, diff_step is not None)
     return result
 
 
@@ -201,19 +207,29 @@ def _best(
     return DensityFit(names, by_name, sample, shape, results, traces, others)
 
 
-def _report_failure(result: DensityFit, axis: int) -> None:
+def _report_failure(result: DensityFit, axis: int, has_steps: bool) -> None:
     raised = np.isin(result._findings, _ALWAYS_RAISED)
     number = int(np.argmax(raised if raised.any() else result._findings > Finding.EDGE))
     finding, detail = Finding(result._findings[number]), int(result._results[PASSES, number])
     where = tuple(int(i) for i in np.unravel_index(number, result._shape))
+    last = ", ".join(
+        f"{k} = {v:.4g}" for k, v in result._rows(PARAMS, result._names).items() if not where
+    )
+    remark = f" It ended at {last}." * bool(last)
+    remark += " The given diff_step may be too long or too short." * has_steps
     error: Exception
     if finding in _DATA_FAULTS:
         error = explain(result, _DATA_FAULTS[finding], (*where[:axis], detail, *where[axis:]), 0)
     elif finding in _UNFINISHED:
-        error = ConvergenceError(f"The ascent {_UNFINISHED[finding]}.", result)
+        error = ConvergenceError(f"The ascent {_UNFINISHED[finding]}.{remark}", result)
     elif finding == Finding.WRONG_PARTIAL:
         name = result._names[detail]
         error = ValueError(f"The grad for {name} disagrees with the differences of logpdf.")
+    elif finding == Finding.WRONG_TAIL:
+        error = ValueError(
+            "logcdf and logsf must be the logs of P(X <= x), which rises with x, and of P(X > x), "
+            "which falls. One of them is above 0, or runs the wrong way."
+        )
     elif finding == Finding.BAD_START:
         error = DataError(
             "The log-likelihood is not finite at the start. Choose a start at which every row "
@@ -222,7 +238,7 @@ def _report_failure(result: DensityFit, axis: int) -> None:
     elif finding == Finding.RUNS_AWAY:
         error = NoMLEError(
             "The likelihood has no maximum near the start: it keeps rising, or levels off, as a "
-            "parameter runs away. Give `bounds`, simplify the model, or try `starts`."
+            "parameter runs away. Give `bounds`, simplify the model, or try `starts`." + remark
         )
     else:
         missing = "logsf" if finding == Finding.NEEDS_SF else "logcdf"

@@ -222,6 +222,44 @@ def test_a_kink(size):
     assert "outer product" in str(fit)
 
 
+def test_a_poor_peak_among_many_kinks_is_left():
+    def skewed(x, p):
+        m, s, k = p
+        return np.log(k / (1 + k * k) / s) - np.where(x > m, k * (x - m), (m - x) / k) / s
+
+    rng = RNG(27)
+    x = rng.exponential(2, 200) - rng.exponential(0.5, 200) + 1
+    above, below = (np.maximum(sign * (x - x[:, None]), 0).mean(axis=1) for sign in (1, -1))
+    profile = -200 * (1 + 2 * np.log(np.sqrt(above) + np.sqrt(below)))
+    assert maximize(skewed, (0, 1, 1), x).loglik == pytest.approx(profile.max(), abs=0.05)
+
+
+@pytest.mark.parametrize("seed", [8, 9, 10])
+@pytest.mark.parametrize("mean", [1e5, 1e6, 1e7])
+def test_a_density_that_loses_digits(mean, seed):
+    x = RNG(seed).poisson(mean, 100)
+    fit = maximize(lambda x, p: stats.poisson.logpmf(x, p[0]), (1,), x)
+    assert_allclose([fit.params[0], fit.se[0]], [x.mean(), np.sqrt(x.mean()) / 10], rtol=2e-3)
+
+
+def test_a_density_in_single_precision():
+    fit = maximize(lambda x, p: gaussian(x, p).astype(np.float32), (1, 2), X)
+    assert_gaussian(fit, X, rtol=1e-3)
+
+
+def test_a_given_step_is_used_unless_it_spoils_the_answer():
+    assert_gaussian(maximize(gaussian, (1, 2), X, diff_step=(1e-3, 1e-4)), X)
+    for step in (1e-8, 0.5):
+        with pytest.raises((ConvergenceError, NoMLEError), match="diff_step"):
+            maximize(gaussian, (1, 2), X, diff_step=step)
+
+
+@pytest.mark.parametrize("slip", [stats.norm.sf, stats.norm.logcdf])
+def test_a_wrong_tail_is_refused(slip):
+    with pytest.raises(ValueError, match="runs the wrong way"):
+        maximize(gaussian, (1, 2), Sample.from_limits(X, right=1), logsf=lambda x, p: slip(x, *p))
+
+
 def test_bounds():
     def logpdf(x, p):
         assert 0.5 < p[0] < 9

@@ -99,7 +99,8 @@ def c_array(name: str, comment: str, values: Sequence[float]) -> str:
     numbers = textwrap.fill(
         ", ".join(map(repr, values)), 96, initial_indent=" " * 8, subsequent_indent=" " * 8
     )
-    return f"    /* {comment} */\n    static const double {name}_TABLE[] = {{\n{numbers}}};\n"
+    declaration = f"static CYTHON_UNUSED const double {name}_TABLE[]"
+    return f"    /* {comment} */\n    {declaration} = {{\n{numbers}}};\n"
 
 
 def render() -> str:

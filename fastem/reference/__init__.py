@@ -5,6 +5,7 @@ and has none of the kernel's checks.
 """
 
 from fastem.reference._ascent import fixed_steps
+from fastem.reference._driver import run_em
 from fastem.reference._em import em_steps
 from fastem.reference._fit import fit
 from fastem.reference._newton import newton_steps
@@ -20,5 +21,6 @@ __all__ = [
     "log_gammainc",
     "log_gammaincc",
     "newton_steps",
+    "run_em",
     "trigamma",
 ]

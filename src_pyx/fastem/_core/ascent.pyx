@@ -13,7 +13,9 @@ from fastem._core.condense cimport (
     HAS_BAD_ROW, HAS_MISSING_ROW, READING, TALLY_ALL, Condenser, begin, feed, release_condenser,
     total_count,
 )
-from fastem._core.density cimport MOST_PARAMS, RUN, Compiled, Function, Functions, List, is_given
+from fastem._core.density cimport (
+    MOST_PARAMS, RUN, Compiled, Function, Functions, List, has_sound_tails, is_given,
+)
 from fastem._core.differences cimport check_partials, set_base
 from fastem._core.family cimport Family
 from fastem._core.fixed_step cimport ascend
@@ -27,7 +29,7 @@ from fastem._core.pulse cimport Pulse
 from fastem._core.reader cimport ZEROS_INVALID, Reader
 from fastem._core.rows cimport INTERVAL, KINDS, LEFT, LISTS, RIGHT, Encoding, Rows, kind_of
 from fastem._core.search cimport (
-    BAD_START, EDGE, STOPPED, WRONG_PARTIAL, Finding, Summit, begin_at, search,
+    BAD_START, EDGE, STOPPED, WRONG_PARTIAL, WRONG_TAIL, Finding, Summit, begin_at, search,
 )
 from fastem._core.table cimport COUNTS, LOGLIK, N_ITER, PARAMS, PASSES, STATUS
 from fastem._core.terrain cimport Terrain, record
@@ -215,6 +217,8 @@ cdef class Ascent:
             return STOPPED
         if terrain.surface.disputed >= 0:
             finding = WRONG_PARTIAL
+        elif not has_sound_tails(&terrain.surface.density, summit.point):
+            finding = WRONG_TAIL
         elif summit.value == -INFINITY:
             finding = BAD_START
         elif self.step > 0.0:
@@ -224,7 +228,7 @@ cdef class Ascent:
                 self.approach(worker)
             finding = search(terrain, summit, self.tol, self.max_iter)
         worker.detail = terrain.surface.disputed
-        return finding
+        return STOPPED if worker.pulse.stopped else finding
 
     cdef void approach(self, Worker* worker) noexcept with gil:
         """Move the start to the maximum for a few weighted rows that stand for all."""

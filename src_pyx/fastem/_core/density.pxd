@@ -180,6 +180,37 @@ cdef inline void row_terms(
              out)
 
 
+cdef inline bint is_a_log_tail(
+    Density* self, Function tail, double sign, const double* params,
+) noexcept nogil:
+    """Whether, at a few of the rows' ends, it is at most 0 and rises (sign 1) or falls (-1)."""
+    cdef double x[4 * LISTS]
+    cdef double values[4 * LISTS]
+    cdef int count = 0, which, i, k
+    for which in range(LISTS):
+        for i in range(min(self.lists[which].count, 4)):
+            x[count] = self.lists[which].ends[i]
+            count += 1
+    call(self, tail, params, x, count, values)
+    for i in range(count):
+        for k in range(count):
+            if values[i] > 1e-6 or (x[i] > x[k] and sign * (values[i] - values[k]) < -1e-6):
+                return False
+    return True
+
+
+cdef inline bint has_sound_tails(Density* self, const double* params) noexcept nogil:
+    """Catches the usual slips, a missing log and the wrong tail, if the rows use any tail."""
+    cdef const Functions* functions = self.functions
+    cdef bint used = False
+    cdef int which
+    for which in range(<int>RIGHT, LISTS):
+        used |= self.lists[which].count > 0
+    return not used or (
+        (not is_given(functions.log_cdf) or is_a_log_tail(self, functions.log_cdf, 1.0, params))
+        and (not is_given(functions.log_sf) or is_a_log_tail(self, functions.log_sf, -1.0, params)))
+
+
 cdef struct Cursor:  # over the runs of rows in all lists; all zeros is before the first
     int which
     Py_ssize_t start   # in the list

@@ -237,17 +237,36 @@ cdef inline bint measure(Surface* self, double* point, bint with_partials) noexc
     return False
 
 
-cdef inline void check_partials(Surface* self, double* point) noexcept nogil:
-    """Set `disputed` from the first few exact rows."""
-    cdef Py_ssize_t counts[LISTS]
+cdef struct Whole:  # what `keep_few_rows` has put aside
+    Py_ssize_t counts[LISTS]
+    double size
+    double total_weight
+
+
+cdef inline Whole keep_few_rows(Surface* self, Py_ssize_t most) noexcept nogil:
+    cdef Whole whole
     cdef int which
+    whole.size, whole.total_weight = self.size, self.total_weight
     for which in range(LISTS):
-        counts[which] = self.density.lists[which].count
-        self.density.lists[which].count = min(counts[which], 100) if which == EXACT else 0
-    if counts[<int>EXACT] and set_base(self, point) > -INFINITY:
+        whole.counts[which] = self.density.lists[which].count
+        self.density.lists[which].count = min(whole.counts[which], most)
+    return whole
+
+
+cdef inline void restore_rows(Surface* self, const Whole* whole) noexcept nogil:
+    """The base must then be set again."""
+    cdef int which
+    self.size, self.total_weight = whole.size, whole.total_weight
+    for which in range(LISTS):
+        self.density.lists[which].count = whole.counts[which]
+
+
+cdef inline void check_partials(Surface* self, double* point) noexcept nogil:
+    """Set `disputed` from the first few rows."""
+    cdef Whole whole = keep_few_rows(self, 100)
+    if set_base(self, point) > -INFINITY:
         measure(self, point, True)
-    for which in range(LISTS):
-        self.density.lists[which].count = counts[which]
+    restore_rows(self, &whole)
 
 
 cdef inline double cross_derivative(

@@ -12,7 +12,8 @@ from fastem._core.solver cimport (
     ABANDONED, AT_MAXIMUM, LEVELS_OFF, NEWTON, Ending, Objective, Settings, Solver, climb, set_up,
 )
 from fastem._core.terrain cimport (
-    Terrain, evaluate, find_kinks, length, reach, record, room_for, search_line, sweep_wider,
+    Terrain, evaluate, find_kinks, has_new_noise, length, reach, record, room_for, search_line,
+    sweep_wider,
 )
 
 cdef enum:
@@ -26,6 +27,7 @@ cdef enum Finding:  # fastem/_maximize.py has words for each
     # No estimate:
     BAD_START
     WRONG_PARTIAL
+    WRONG_TAIL
     RUNS_AWAY
     NOT_A_PEAK
     OUT_OF_STEPS
@@ -36,6 +38,7 @@ cdef enum Finding:  # fastem/_maximize.py has words for each
 cdef struct Summit:
     double point[MOST_PARAMS]  # the parameters, once the search has ended
     double value
+    double distance  # from the top, by Newton's estimate
     double covariance[SQUARE]
     double jet[SQUARE]  # of the last Newton step
 
@@ -58,6 +61,7 @@ cdef inline Ending take_bout(
     ending = climb(&solver, Settings(NEWTON, tol, steps), summit.point, NULL)
     memcpy(summit.point, solver.point, n * sizeof(double))
     memcpy(summit.jet, solver.jet, (n + 1) * (n + 2) // 2 * sizeof(double))
+    summit.distance = solver.distance
     summit.value = max(solver.jet[0], -INFINITY)
     return ending
 
@@ -140,6 +144,28 @@ cdef inline double search_ridges(Surface* surface, Summit* summit) noexcept nogi
     return gain
 
 
+cdef inline void hop(Terrain* terrain, Summit* summit, double tol) noexcept nogil:
+    """Each row can make a peak of its own: move to a higher one nearby, refitting the rest."""
+    cdef Summit trial
+    cdef double centre[MOST_PARAMS]
+    cdef double move
+    cdef bint recording = terrain.recording
+    cdef int n = terrain.surface.n, j, k
+    terrain.recording = False
+    memcpy(centre, summit.point, n * sizeof(double))
+    for j in range(n):
+        for k in range(20 if terrain.kinked[j] and n > 1 else 0):
+            move = sqrt(summit.covariance[j * n + j] * 3.0 ** (k // 2)) * (0.25 if k & 1 else -0.25)
+            if fabs(move) < 3.0 * terrain.surface.axes[j].span:
+                memcpy(trial.point, centre, n * sizeof(double))
+                trial.point[j] += move
+                if take_bout(terrain, &trial, tol, BOUT) == AT_MAXIMUM and (
+                        trial.value > summit.value + 1e-6):
+                    memcpy(summit.point, trial.point, n * sizeof(double))
+                    summit.value = trial.value
+    terrain.recording = recording
+
+
 cdef inline double rounding(const Surface* surface) noexcept nogil:
     return surface.total_weight * (1e-13 * (1.0 + surface.size) + 3.0 * surface.noise)
 
@@ -166,7 +192,8 @@ cdef inline int look_far(Terrain* terrain, Summit* summit) noexcept nogil:
                 return 1
             point[j] = centre
             # Rounding on a plateau can look like a kink.
-            if terrain.kinked[j] and far == wanted and change > -0.01:
+            if (terrain.kinked[j] or surface.noise > 1e-10) and far == wanted and (
+                    change > -0.01):
                 return -1
     return 0
 
@@ -225,6 +252,13 @@ cdef inline bint is_well_measured(Terrain* terrain, Summit* summit) noexcept nog
     return True
 
 
+cdef inline bint is_a_fit_step(const Surface* surface, const Axis* axis) noexcept nogil:
+    """Whether the user's step is short enough for the curvature, and long enough for rounding."""
+    cdef double noise = surface.total_weight * max(surface.noise, 2e-16 * (1.0 + surface.size))
+    return fabs(axis.near) < 0.1 * axis.span and noise < 1e-3 * axis.near ** 2 * max(
+        axis.size_second, axis.square_first)
+
+
 cdef inline Finding conclude(Terrain* terrain, Summit* summit) noexcept nogil:
     """Turn the covariance into that of the parameters."""
     cdef Surface* surface = &terrain.surface
@@ -239,6 +273,8 @@ cdef inline Finding conclude(Terrain* terrain, Summit* summit) noexcept nogil:
         axis = &surface.axes[j]
         if axis.span < 1e-13 * fabs(summit.point[j]):  # a spike as sharp as doubles allow
             return RUNS_AWAY
+        if surface.given_steps[j] > 0.0 and not is_a_fit_step(surface, axis):
+            return NOT_A_PEAK
         if is_at_edge(terrain, j):
             finding = EDGE
             bound = surface.high[j] if axis.blocked > 0 else surface.low[j]
@@ -263,7 +299,8 @@ cdef inline Finding explore(
     cdef Py_ssize_t limit = terrain.iterates + max_iter, steps
     cdef Ending ending
     cdef bint changed, definite
-    cdef int outlook
+    cdef double hopped_from = -INFINITY
+    cdef int outlook, j
     for _ in range(max_iter):
         steps = min(limit - max(terrain.iterates, 1), BOUT)
         if steps <= 0:
@@ -275,23 +312,32 @@ cdef inline Finding explore(
             return RUNS_AWAY if terrain.iterates > 1 else BAD_START
         if ending != AT_MAXIMUM and terrain.iterates >= limit:
             break
-        changed = find_kinks(terrain, summit.point)
+        changed = has_new_noise(surface, summit.point) or find_kinks(terrain, summit.point)
         if search_lines(terrain, summit.point, ending != AT_MAXIMUM) > rounding(surface) or changed:
             continue
         definite = set_covariance(terrain, summit, factors)
         if is_a_ridge(terrain, summit):
             rotate(terrain, summit, factors)
             continue
-        if ending != AT_MAXIMUM or not definite:
+        # The long steps that a noisy density needs leave a bias, which can stall the last step.
+        if not (definite and (ending == AT_MAXIMUM
+                              or (surface.noise > 1e-10 and summit.distance < 2e-3))):
             return RUNS_AWAY if definite and ending == LEVELS_OFF else NOT_A_PEAK
         if is_kinked(terrain):  # the axes alone could be stuck on the side of a ridge
             if search_ridges(surface, summit) > 1e3 * rounding(surface):
                 continue
             if surface.noise > 1e-11 * (1.0 + surface.size):
                 return NOT_A_PEAK
+            if not summit.value < hopped_from + 1e-6:
+                hopped_from = summit.value
+                hop(terrain, summit, tol)
+                continue
         outlook = look_far(terrain, summit)
         if outlook <= 0:
             return RUNS_AWAY if outlook else conclude(terrain, summit)
+    for j in range(surface.n):
+        if fabs(summit.point[j]) > 1e100:
+            return RUNS_AWAY
     return OUT_OF_STEPS
 
 

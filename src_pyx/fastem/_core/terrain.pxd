@@ -5,7 +5,8 @@ from libc.string cimport memcpy
 
 from fastem._core.density cimport MOST_PARAMS
 from fastem._core.differences cimport (
-    Axis, Surface, change_at, cross_derivative, measure, set_base, sweep, to_params,
+    Axis, Surface, Whole, change_at, cross_derivative, keep_few_rows, measure, restore_rows,
+    set_base, sweep, to_params,
 )
 from fastem._core.family cimport hessian_at
 from fastem._core.memory cimport Buffer, reserve
@@ -131,35 +132,52 @@ cdef inline bint sweep_wider(Surface* self, double* point, double factor) noexce
     return sweep(self, point, False) < 0
 
 
-cdef inline bint has_new_noise(Surface* self, double* point) noexcept nogil:
-    """Measure the terms' rounding, as second differences over steps too short for any other."""
-    cdef Axis kept[MOST_PARAMS]
-    cdef double known = max(self.noise, 1e-13), noise = INFINITY, worst
-    cdef int side, j
-    memcpy(kept, self.axes, self.n * sizeof(Axis))
-    for side in range(-1, 2, 2):  # a kink can spoil only one side
+cdef inline double noise_on_side(
+    Surface* self, double* point, const Axis* kept, double weight, int side,
+) noexcept nogil:
+    """Second differences, over steps so short that they show nothing but rounding."""
+    cdef double share = 1e-12, noise = 0.0
+    cdef bint moved = False
+    cdef int j
+    while not moved and share < 1e-5:  # a density of low precision may not notice the first steps
         for j in range(self.n):
-            self.axes[j].step = 1e-12 * max(self.axes[j].notable, fabs(point[j]))
+            self.axes[j].step = share * max(kept[j].notable, fabs(point[j]))
             self.axes[j].blocked = kept[j].blocked or side
-        worst = 0.0
-        for j in range(self.n if sweep(self, point, False) < 0 else 0):
-            worst = max(worst, self.axes[j].step ** 2 * (
-                self.axes[j].size_second - 2.0 * kept[j].size_second))
-        noise = min(noise, worst / self.total_weight)
+        if sweep(self, point, False) >= 0:
+            break
+        for j in range(self.n):
+            moved |= self.axes[j].square_first > 0.0
+            noise = max(noise, self.axes[j].step ** 2 * (
+                self.axes[j].size_second / self.total_weight - 10.0 * kept[j].size_second / weight))
+        share *= 30.0
+    return noise
+
+
+cdef inline bint has_new_noise(Surface* self, double* point) noexcept nogil:
+    """Measure the terms' rounding on a few rows. A kink can spoil only one side."""
+    cdef Axis kept[MOST_PARAMS]
+    cdef Whole whole = keep_few_rows(self, 8)
+    cdef double known = max(self.noise, 1e-13), noise = 0.0
+    memcpy(kept, self.axes, self.n * sizeof(Axis))
+    if set_base(self, point) > -INFINITY:
+        noise = noise_on_side(self, point, kept, whole.total_weight, 1)
+    if noise > 1e-13:
+        noise = min(noise, noise_on_side(self, point, kept, whole.total_weight, -1))
     memcpy(self.axes, kept, self.n * sizeof(Axis))
-    if 0.03 * known < max(noise, 1e-13) < 10.0 * known:
+    restore_rows(self, &whole)
+    if 0.01 * known < max(noise, 1e-13) < 10.0 * known:
         return False
     self.noise = noise
     return True
 
 
 cdef inline bint find_kinks(Terrain* self, double* point) noexcept nogil:
-    """Mark the axes whose curvature depends on the step. Return whether anything was learnt."""
+    """Mark the axes whose curvature depends on the step. Return whether any mark changed."""
     cdef Surface* surface = &self.surface
     cdef Axis narrow[MOST_PARAMS]
     cdef const Axis* axis
-    cdef bint suspect = surface.noise > 1e-13, changed = False, kinked
-    cdef int j, k
+    cdef bint suspect = False, changed = False, kinked
+    cdef int j
     for j in range(surface.n):
         # On a smooth surface the rows' curvatures are alike, and match their squared scores.
         axis = &surface.axes[j]
@@ -167,13 +185,8 @@ cdef inline bint find_kinks(Terrain* self, double* point) noexcept nogil:
         suspect |= self.kinked[j] or not (
             0.03 * axis.square_first < axis.size_second < 30.0 * axis.square_first
             and axis.square_second * surface.total_weight < 100.0 * axis.size_second ** 2)
-        for k in range(j):  # on a ridge, a little noise is a large error
-            suspect |= surface.products[j * surface.n + k] ** 2 > 0.98 * (
-                axis.square_first * surface.axes[k].square_first)
     if not suspect or set_base(surface, point) == -INFINITY:
         return False
-    if has_new_noise(surface, point):
-        return True
     suspect = sweep_wider(surface, point, 30.0)
     for j in range(surface.n):
         axis = &surface.axes[j]

@@ -16,7 +16,7 @@ test: .venv-test/ready
 lint: .venv-lint/ready
 	.venv-lint/bin/ruff check .
 	.venv-lint/bin/ruff format --check .
-	.venv-lint/bin/cython-lint $(wildcard src_pyx/fastem/_core/*.p[xy][dx])
+	PATH=".venv-lint/bin:$$PATH" cython-lint $(wildcard src_pyx/fastem/_core/*.p[xy][dx])
 	.venv-lint/bin/mypy
 
 bench: .venv-bench/ready

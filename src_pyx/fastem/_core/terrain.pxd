@@ -139,7 +139,8 @@ cdef inline double noise_on_side(
     cdef double share = 1e-12, noise = 0.0
     cdef bint moved = False
     cdef int j
-    while not moved and share < 1e-5:  # a density of low precision may not notice the first steps
+    # Rounding can vanish at one step by chance, and a density of low precision may notice none.
+    while share < 5e-11 or (not moved and share < 1e-5):
         for j in range(self.n):
             self.axes[j].step = share * max(kept[j].notable, fabs(point[j]))
             self.axes[j].blocked = kept[j].blocked or side
@@ -149,7 +150,7 @@ cdef inline double noise_on_side(
             moved |= self.axes[j].square_first > 0.0
             noise = max(noise, self.axes[j].step ** 2 * (
                 self.axes[j].size_second / self.total_weight - 10.0 * kept[j].size_second / weight))
-        share *= 30.0
+        share *= 6.18
     return noise
 
 

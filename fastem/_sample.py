@@ -212,9 +212,11 @@ def _from_censored_data(data: Any) -> Sample:
         lower = np.concatenate((exact, np.full(len(left), -np.inf), right, intervals[:, 0]))
         upper = np.concatenate((exact, left, np.full(len(right), np.inf), intervals[:, 1]))
         return _Regrouped.from_intervals(lower, upper)
-    sizes = len(exact), len(left), len(right)
+    values = np.concatenate((exact, left, right))
+    masks = np.zeros((2, len(values)), np.bool_)
+    masks[0, len(exact) : len(exact) + len(left)] = masks[1, len(exact) + len(left) :] = True
     return _Regrouped(
-        np.concatenate((exact, left, right)),
-        left_censored=np.array([False, True, False]).repeat(sizes) if len(left) else None,
-        right_censored=np.array([False, False, True]).repeat(sizes) if len(right) else None,
+        values,
+        left_censored=masks[0] if len(left) else None,
+        right_censored=masks[1] if len(right) else None,
     )

@@ -120,6 +120,15 @@ def test_no_tuning_is_needed_for_size_or_scale(size, mu, sigma):
     assert_gaussian(maximize(gaussian, (0, 1), x), x, rtol=1e-6)
 
 
+@pytest.mark.parametrize("size", [2, 3, 30])
+def test_long_climbs_end_as_precisely_as_short_ones(size):
+    for seed in range(300):
+        rng = RNG(seed)
+        sigma = 10 ** rng.uniform(-6, 6)
+        x = rng.normal(rng.choice([0, 1, -1e3]) * sigma, sigma, size)
+        assert_gaussian(maximize(gaussian, (0, 1), x), x, rtol=1e-6)
+
+
 def test_scalar_functions_are_not_led_out_of_their_domain():
     x = X[:50] * 1e-5
     assert_gaussian(maximize(scalar_gaussian, (3, 100), x, vectorized=False), x)

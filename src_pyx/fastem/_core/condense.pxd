@@ -150,6 +150,10 @@ cdef inline Progress collect(
     if extent.low == extent.high and not bounded:
         rows.count = 1
         rows.ends[0], rows.weights[0] = extent.low, extent.weight
+    elif extent.weight == block.count and block.weights == NULL and not bounded:
+        rows.count = block.count  # speed: all rows are of this kind
+        for i in range(rows.count):
+            rows.ends[i], rows.weights[i] = block.ends[which][i], 1.0
     else:
         gather(block, which, -INFINITY, &rows)
     if self.mode == USE_PANELS and suits_panels(reader, which):

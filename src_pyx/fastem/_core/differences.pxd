@@ -189,6 +189,7 @@ cdef inline double choose_step(Surface* self, int j, double position) noexcept n
     if not 0.0 < slope < INFINITY:
         return axis.step * (1e-4 if slope else 1e4)
     # The distance over which the slopes change; but a kink would make that 0, and a line inf.
+    first = max(first, 0.003 * slope)
     least = 0.05 * min(1.0 / first, max(fabs(position), 1e-3 / first))
     axis.span = min(max(slope / curvature, least), (1.0 + self.size) / slope)
     axis.notable = min(axis.span, 1.0 / slope)

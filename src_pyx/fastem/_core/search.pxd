@@ -9,7 +9,8 @@ from fastem._core.differences cimport Axis, Surface, change_at, set_base, to_par
 from fastem._core.family cimport hessian_at
 from fastem._core.linear cimport dot, factor, solve
 from fastem._core.solver cimport (
-    ABANDONED, AT_MAXIMUM, LEVELS_OFF, NEWTON, Ending, Objective, Settings, Solver, climb, set_up,
+    ABANDONED, AT_MAXIMUM, LEVELS_OFF, NEWTON, OUT_OF_ITERATIONS, Ending, Objective, Settings,
+    Solver, climb, set_up,
 )
 from fastem._core.terrain cimport (
     Terrain, evaluate, find_kinks, has_new_noise, length, reach, record, room_for, search_line,
@@ -322,6 +323,8 @@ cdef inline Finding explore(
         # The long steps that a noisy density needs leave a bias, which can stall the last step.
         if not (definite and (ending == AT_MAXIMUM
                               or (surface.noise > 1e-10 and summit.distance < 2e-3))):
+            if ending == OUT_OF_ITERATIONS and summit.distance < 2e-3:  # the bout was just short
+                continue
             return RUNS_AWAY if definite and ending == LEVELS_OFF else NOT_A_PEAK
         if is_kinked(terrain):  # the axes alone could be stuck on the side of a ridge
             if search_ridges(surface, summit) > 1e3 * rounding(surface):

@@ -5,8 +5,8 @@ from libc.string cimport memcpy
 
 from fastem._core.density cimport MOST_PARAMS
 from fastem._core.differences cimport (
-    Axis, Surface, Whole, change_at, cross_derivative, keep_few_rows, measure, restore_rows,
-    set_base, sweep, to_params,
+    Axis, Surface, Whole, change_at, choose_step, cross_derivative, keep_few_rows, measure,
+    restore_rows, set_base, sweep, to_params,
 )
 from fastem._core.family cimport hessian_at
 from fastem._core.memory cimport Buffer, reserve
@@ -159,6 +159,7 @@ cdef inline bint has_new_noise(Surface* self, double* point) noexcept nogil:
     cdef Axis kept[MOST_PARAMS]
     cdef Whole whole = keep_few_rows(self, 8)
     cdef double known = max(self.noise, 1e-13), noise = 0.0
+    cdef int j
     memcpy(kept, self.axes, self.n * sizeof(Axis))
     if set_base(self, point) > -INFINITY:
         noise = noise_on_side(self, point, kept, whole.total_weight, 1)
@@ -166,9 +167,11 @@ cdef inline bint has_new_noise(Surface* self, double* point) noexcept nogil:
         noise = min(noise, noise_on_side(self, point, kept, whole.total_weight, -1))
     memcpy(self.axes, kept, self.n * sizeof(Axis))
     restore_rows(self, &whole)
-    if 0.01 * known < max(noise, 1e-13) < 10.0 * known:
+    if (0.03 if noise > 1e-13 else 0.99) * known < max(noise, 1e-13) < 10.0 * known:
         return False
     self.noise = noise
+    for j in range(self.n):
+        self.axes[j].step = choose_step(self, j, point[j])
     return True
 
 

@@ -10,7 +10,7 @@ from Cython.Build import cythonize
 from setuptools import Extension, setup
 
 CORE = Path("src_pyx/fastem/_core")
-KERNELS = ["ascent", "fitting", "special"]
+KERNELS = ["ascent", "fitting", "special", "summaries"]
 
 # Never -ffast-math: the kernels rely on NaN, infinities and the order of sums.
 FLAGS = ["-O3", "-g0", "-fno-math-errno", "-fno-trapping-math", "-fno-wrapv"]
@@ -54,7 +54,7 @@ def compiled(source: str, module: str, flags: list[str]) -> list[Extension]:
 
 
 extensions = [
-    part for name in ("cpu", "em", "multivariate") for part in compiled(name, name, FLAGS)
+    part for name in ("cpu", "em", "multivariate", "work") for part in compiled(name, name, FLAGS)
 ]
 for build, flags in BUILDS.items():
     for kernel in KERNELS:

@@ -1,9 +1,11 @@
 """Fast maximum-likelihood fitting of censored data, for one sample or a million."""
 
 from fastem import special
+from fastem._compare import Comparison, compare
 from fastem._em import run_em
 from fastem._errors import ConvergenceError, DataError, FitWarning, NoMLEError
 from fastem._fit import fit
+from fastem._inference.intervals import Estimate
 from fastem._maximize import maximize
 from fastem._multinomial import fit_multinomial
 from fastem._multivariate import fit_multivariate_normal
@@ -15,8 +17,10 @@ from fastem._table import Status
 __version__ = "0.1.0"
 
 __all__ = [
+    "Comparison",
     "ConvergenceError",
     "DataError",
+    "Estimate",
     "Fit",
     "FitWarning",
     "NoMLEError",
@@ -24,6 +28,7 @@ __all__ = [
     "Status",
     "Study",
     "Trace",
+    "compare",
     "fit",
     "fit_multinomial",
     "fit_multivariate_normal",

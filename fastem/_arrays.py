@@ -63,7 +63,15 @@ def as_floats(data: Any, name: str) -> Floats:
     try:
         return array.astype(np.float64, copy=False)
     except (TypeError, ValueError, OverflowError) as error:
-        raise DataError(f"{name} must be an array of numbers: {error}.") from None
+        hint = ' Sample.from_text reads cells such as "<0.5".' * ("string" in str(error))
+        raise DataError(f"{name} must be an array of numbers: {error}.{hint}") from None
+
+
+def like_dims(column: Any, values: Any) -> Any:
+    """If both are xarray's, and the values have all the column's dimensions, broadcast it."""
+    if not (hasattr(column, "variable") and set(column.dims) <= set(values.dims)):
+        return column
+    return column.variable.set_dims(dict(values.sizes))
 
 
 def check_broadcast(array: NDArray[Any], shape: tuple[int, ...], name: str) -> None:

@@ -4,6 +4,7 @@ import ctypes
 import math
 import sys
 from collections.abc import Callable, Mapping
+from enum import IntEnum
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -14,6 +15,28 @@ from fastem._core import ascent
 Function: TypeAlias = Callable[..., Any] | int  # an int is the address of compiled code
 
 _DOUBLES = ctypes.POINTER(ctypes.c_double)
+
+
+class Finding(IntEnum):
+    """How a search ended: Finding in src_pyx/fastem/_core/search.pxd, then Fault in ascent.pyx."""
+
+    SMOOTH_PEAK = 0
+    KINKED_PEAK = 1
+    EDGE = 2
+    BAD_START = 3
+    WRONG_PARTIAL = 4
+    WRONG_TAIL = 5
+    RUNS_AWAY = 6
+    NOT_A_PEAK = 7
+    OUT_OF_STEPS = 8
+    DIVERGED = 9
+    STALLED_FAR = 10
+    STOPPED = 11
+    BAD_ROW = 12
+    MISSING_ROW = 13
+    EMPTY = 14
+    NEEDS_CDF = 15
+    NEEDS_SF = 16
 
 
 class Plan(NamedTuple):

@@ -1,5 +1,7 @@
 """The exceptions and the warning."""
 
+import sys
+import warnings
 from typing import Any
 
 
@@ -22,4 +24,12 @@ class ConvergenceError(RuntimeError):
 
 
 class FitWarning(UserWarning):
-    """Some samples of a batch have no estimate."""
+    """Some samples of a batch, or some resamples, have no estimate."""
+
+
+def warn(message: str) -> None:
+    """Give a `FitWarning` at the line that called fastem."""
+    frame, level = sys._getframe(), 1
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith("fastem."):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, FitWarning, stacklevel=level)

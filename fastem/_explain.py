@@ -1,12 +1,11 @@
 """Puts the kernel's reasons for a failure into words. The kernel alone decides what fails."""
 
 import math
-import warnings
 
 import numpy as np
 
 from fastem._arrays import describe_position
-from fastem._errors import ConvergenceError, DataError, FitWarning, NoMLEError
+from fastem._errors import ConvergenceError, DataError, NoMLEError, warn
 from fastem._report import count_statuses
 from fastem._request import ZEROS_SEPARATE
 from fastem._result import Fit
@@ -61,8 +60,9 @@ _NO_MAXIMUM = {
 }
 
 
-def explain(fit: Fit, cause: str, index: tuple[int, ...], number: int) -> Exception:
-    """Return the error for a cause in sample `number`. `index` is the offending row's, if any."""
+def explain(fit: Fit, number: int, row: int, cause: str) -> Exception:
+    """Return the error for a cause in sample `number`. `row` is the offending one, if any."""
+    index = fit._job.index_of(number, max(row, 0)) if cause.endswith("_row") else ()
     if cause == "empty":
         return DataError("The sample is empty: it has no rows, or only missing or weightless ones.")
     if cause == "missing_row":
@@ -71,15 +71,15 @@ def explain(fit: Fit, cause: str, index: tuple[int, ...], number: int) -> Except
             "Pass nan_policy='omit' to leave such rows out."
         )
     if cause == "bad_row":
-        row = f"The row at {describe_position(index)}"
+        culprit = f"The row at {describe_position(index)}"
         if not fit.sample._keeps_order:
-            row = "A row of the CensoredData"
-        return DataError(f"{row} {_fault(fit, index, number)}.")
+            culprit = "A row of the CensoredData"
+        return DataError(f"{culprit} {_fault(fit, index, number)}.")
     if cause in ("out_of_iterations", "stalled"):
         problem = "found no way uphill" if cause == "stalled" else "reached max_iter"
         remedies = ["a larger max_iter"] * (cause == "out_of_iterations")
-        remedies += ["method='auto'"] * bool(fit._request.method)
-        remedies += ["another start"] * (fit._request.known != fit._request.fixed)
+        remedies += ["method='auto'"] * bool(fit._job.request.method)
+        remedies += ["another start"] * (fit._job.request.known != fit._job.request.fixed)
         advice = f" Try {' or '.join(remedies)}." if remedies else ""
         return ConvergenceError(
             f"The {fit.family} fit {problem} short of the maximum.{advice}", fit
@@ -90,20 +90,20 @@ def explain(fit: Fit, cause: str, index: tuple[int, ...], number: int) -> Except
     return error
 
 
-def warn_of_failures(batch: Fit, first: str, error: Exception) -> None:
-    """Warn at the user's line, which is two calls above the caller."""
-    failed = np.count_nonzero(~batch.converged)
-    warnings.warn(
-        f"{failed:,} of {batch.converged.size:,} samples could not be fitted and have NaN "
-        f"estimates ({count_statuses(batch)}); see fit.status. The first is {first}. {error}",
-        FitWarning,
-        stacklevel=4,
+def report_failure(fit: Fit, number: int, error: Exception, spares_a_batch: bool) -> None:
+    """Raise the error of sample `number`, which is the first to have failed, or warn of all."""
+    if not (fit._job.shape and spares_a_batch):
+        raise error
+    warn(
+        f"{np.count_nonzero(~fit.converged):,} of {fit.converged.size:,} samples could not be "
+        f"fitted and have NaN estimates ({count_statuses(fit.status)}); see fit.status. "
+        f"The first is {fit._job.name_of(number)}. {error}"
     )
 
 
 def _fault(fit: Fit, index: tuple[int, ...], number: int) -> str:
     """Say what is wrong with a row that the kernel refused."""
-    sample = fit.sample
+    sample = fit._job.rows
     value, upper, right, left, weight, below, above = (
         None if column is None else float(np.broadcast_to(column, sample.shape)[index])
         for column in sample._columns
@@ -130,13 +130,9 @@ def _fault(fit: Fit, index: tuple[int, ...], number: int) -> str:
         if value > upper:
             return f"has its lower end, {value}, above its upper end, {upper}"
         kind = "interval" if upper < math.inf else "right"
-        if not value > -math.inf or (value == 0 and fit._family.support == "positive"):
+        if not value > -math.inf or (value == 0 and fit._job.family.support == "positive"):
             value, kind = upper, "left"
-    loc = (
-        0.0
-        if fit._request.fit_location
-        else float(np.broadcast_to(fit._loc, fit._shape).flat[number])
-    )
+    loc = float(fit._job.known_locs[number])
     fault = _outside_support(fit, kind, value, upper, loc)
     if fault is not None:
         return fault
@@ -149,13 +145,13 @@ def _fault(fit: Fit, index: tuple[int, ...], number: int) -> str:
 def _outside_support(
     fit: Fit, kind: str, value: float, upper: float | None, loc: float
 ) -> str | None:
-    name, support = fit.family, fit._family.support
+    name, support = fit.family, fit._job.family.support
     stands = {"exact": "is", "interval": "has lower end"}.get(kind, f"is {kind}-censored at")
     if math.isinf(value):
         return f"{stands} {value}; values and limits must be finite"
-    if kind == "left" and fit._request.zeros == ZEROS_SEPARATE:
+    if kind == "left" and fit._job.request.zeros == ZEROS_SEPARATE:
         return "is left-censored, so it may or may not be a zero; zeros='separate' cannot take it"
-    if support == "real" or fit._request.fit_location:
+    if support == "real" or fit._job.request.fit_location:
         return None
     if loc:
         return f"{stands} {value}, which is not above loc={loc}" if value <= loc else None

@@ -3,26 +3,24 @@
 from collections.abc import Mapping
 from typing import Any, Literal, NoReturn
 
-import numpy as np
 from numpy.typing import ArrayLike
 
-from fastem._core import fitting
 from fastem._errors import DataError
-from fastem._explain import explain, warn_of_failures
+from fastem._explain import explain, report_failure
 from fastem._families import Family, get_family
-from fastem._groups import Groups, find_groups
+from fastem._groups import find_groups
+from fastem._job import Job
 from fastem._request import MAX_ITER, METHODS, Request, make_request
 from fastem._result import Fit
-from fastem._sample import INTERVALS, Sample, as_sample, split_axes
-from fastem._threads import Failure, positive_integer, run_batch
-from fastem._zeros import as_zero_fraction
+from fastem._sample import Sample, as_sample, split_axes
+from fastem._threads import positive_integer
 
 
 def fit(
     data: Sample | ArrayLike | Any,
     family: str = "gamma",
     *,
-    axis: int | None = None,
+    axis: int | str | None = None,
     groups: ArrayLike | None = None,
     method: Literal["auto", "em", "gradient"] = "auto",
     fixed: Mapping[str, ArrayLike] | None = None,
@@ -43,9 +41,9 @@ def fit(
     family : str
         "gamma", "weibull" or "loglogistic" (with parameters `shape` and `scale`); "normal" or
         "lognormal" (`mu`, `sigma`); "exponential" (`scale`); or "poisson" (`mean`).
-    axis : int, optional
+    axis : int or str, optional
         The axis that holds each sample; the other axes are the batch. Required for data of two
-        or more dimensions.
+        or more dimensions. An xarray dimension may be given by its name.
     groups : array_like, optional
         A label for each row of 1-D data, which makes a batch with a sample for each label, in
         the sorted order of ``fit.groups``.
@@ -95,49 +93,37 @@ def fit(
     model = get_family(family)
     if workers is not None:
         workers = positive_integer(workers, "workers")
-    columns = sample._columns
-    values, ragged = columns[0], None
-    axis, shape = split_axes(values.shape, 0 if axis is None and groups is not None else axis)
+    ragged = None
+    axis, shape = split_axes(sample, 0 if axis is None and groups is not None else axis)
     if groups is not None:
         if not sample._keeps_order:
             raise DataError("CensoredData reorders its rows, so `groups` needs a fastem.Sample.")
-        ragged = find_groups(groups, values.shape, nan_policy == "omit")
+        ragged = find_groups(groups, sample.shape, nan_policy == "omit")
         shape = ragged.labels.shape
         fixed, start = (ragged.align_each(given) for given in (fixed, start))
         loc = ragged.align(loc)
-
     request = make_request(
         model, shape, method, fixed, start, loc, zeros, nan_policy, tol, max_iter, trace
     )
-    zero_fraction = None
-    if zeros == "separate":
-        if columns[-2] is not None or columns[-1] is not None:
-            raise DataError("zeros='separate' cannot be combined with truncation.")
-        if fixed is not None and "zero_fraction" in fixed:
-            zero_fraction = as_zero_fraction(fixed["zero_fraction"], shape)
+    if zeros == "separate" and sample._is_truncated:
+        raise DataError("zeros='separate' cannot be combined with truncation.")
 
-    if ragged is None:
-        batch = fitting.Batch(sample._encoding, columns, axis, None, request)
-    else:
-        batch = fitting.Batch(sample._encoding, ragged.arrange(columns), 0, ragged.offsets, request)
-    if shape:
-        failure = run_batch(batch, workers, _seconds(sample, batch.size, request))
-    else:
-        failure = batch.run(0, 1)
-    labels = None if ragged is None else ragged.labels
-    result = Fit(model, sample, request, shape, batch.results, batch.traces, labels, zero_fraction)
+    job = Job(model, sample, request, axis, shape, ragged, workers)
+    batch = job.batch(request)
+    failure = job.run(batch) if shape else batch.run(0, 1)
+    result = Fit(job, batch.results, batch.traces)
     if failure is not None:
-        _report_failure(result, axis, ragged, failure)
+        report_failure(result, failure[0], explain(result, *failure), failure[2] != "missing_row")
     return result
 
 
 def raise_failure(sample: Sample, family: Family, request: Request) -> NoReturn:
     """Raise the error that says why this 1-D sample cannot be fitted."""
-    batch = fitting.Batch(sample._encoding, sample._columns, 0, None, request)
+    job = Job(family, sample, request, 0, ())
+    batch = job.batch(request)
     failure = batch.run(0, 1)
     assert failure is not None
-    _, row, cause = failure
-    raise explain(Fit(family, sample, request, (), batch.results), cause, (row,), 0)
+    raise explain(Fit(job, batch.results), *failure)
 
 
 def fit_each_row(sample: Sample, family: Family, method: str) -> Fit:
@@ -145,28 +131,7 @@ def fit_each_row(sample: Sample, family: Family, method: str) -> Fit:
     request = Request(
         family.code, METHODS.index(method), max_iter=MAX_ITER[method], omit_missing=True
     )
-    batch = fitting.Batch(sample._encoding, sample._columns, 1, None, request)
-    batch.run(0, batch.size)
-    return Fit(family, sample, request, (batch.size,), batch.results)
-
-
-def _seconds(sample: Sample, size: int, request: Request) -> float:
-    """A rough guess at the time that a batch takes on one thread."""
-    per_row = 5e-8 if sample._encoding == INTERVALS else 2e-9
-    seconds = size * 1e-6 + sample._columns[0].size * per_row
-    return seconds * (10 if request.method else 1) * (50 if request.fit_location else 1)
-
-
-def _report_failure(result: Fit, axis: int, ragged: Groups | None, failure: Failure) -> None:
-    number, row, cause = failure
-    where = tuple(int(i) for i in np.unravel_index(number, result._shape))
-    if ragged is None:
-        index = (*where[:axis], row, *where[axis:])
-        name = f"sample {where[0] if len(where) == 1 else where}"
-    else:
-        index = (ragged.position(number, max(row, 0)),)
-        name = f"group {ragged.labels[number]}"
-    error = explain(result, cause, index, number)
-    if not where or cause == "missing_row":
-        raise error
-    warn_of_failures(result, name, error)
+    job = Job(family, sample, request, 1, sample.shape[:1], workers=1)
+    batch = job.batch(request)
+    job.run(batch)
+    return Fit(job, batch.results)

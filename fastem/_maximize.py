@@ -8,16 +8,17 @@ from typing import Any, Literal
 import numpy as np
 
 from fastem._arrays import Floats
-from fastem._core import ascent, fitting
-from fastem._density import Plan, as_function, as_start, make_limits, per_parameter
-from fastem._density_fit import DensityFit, Finding
+from fastem._core import ascent
+from fastem._density import Finding, Plan, as_function, as_start, make_limits, per_parameter
+from fastem._density_fit import DensityFit
+from fastem._density_job import DensityJob
 from fastem._errors import ConvergenceError, DataError, NoMLEError
-from fastem._explain import explain, warn_of_failures
+from fastem._explain import explain, report_failure
 from fastem._request import check_options
 from fastem._sample import Sample, as_sample, split_axes
-from fastem._starts import Columns, explore
+from fastem._starts import explore
 from fastem._table import LOGLIK, PARAMS, PASSES, STATUS
-from fastem._threads import positive_integer, run_batch
+from fastem._threads import positive_integer
 
 _DEFAULTS = {"auto": (0.0, 1e-6, 1000), "fixed_step": (1e-3, 1e-4, 300)}  # step, tol, max_iter
 
@@ -61,7 +62,7 @@ def maximize(
     max_iter: int | None = None,
     starts: Any = 1,
     seed: Any = None,
-    axis: int | None = None,
+    axis: int | str | None = None,
     nan_policy: Literal["raise", "omit"] = "raise",
     trace: bool = False,
     workers: int | None = None,
@@ -112,7 +113,7 @@ def maximize(
     7.750000
     """
     sample = as_sample(data)
-    axis, shape = split_axes(sample.shape, axis)
+    axis, shape = split_axes(sample, axis)
     by_name = isinstance(start, Mapping)
     if not (hasattr(start, "__len__") and 0 < len(start) <= ascent.MAX_PARAMS):
         raise ValueError(f"start must be a dict or a sequence of 1 to {ascent.MAX_PARAMS} values.")
@@ -140,43 +141,35 @@ def maximize(
     )
     workers = None if workers is None else positive_integer(workers, "workers")
 
-    def climb(columns: Columns, points: Floats, plan: Plan = plan) -> ascent.Ascent:
-        batch = ascent.Ascent(sample._encoding, columns, axis, points, plan, fitting.cancelled)
-        run_batch(batch, workers if plan.is_compiled else 1, 1e-6 * columns[0].size)
-        return batch
+    job = DensityJob(names, sample, axis, shape, workers, plan, (logpdf, logcdf, logsf, grad))
+    rows = job.rows
 
-    def climb_briefly(columns: Columns, points: Floats) -> Floats:
+    def climb_briefly(part: Sample, points: Floats) -> Floats:
         brief = plan._replace(step=0.0, tol=1e-3, max_iter=40, trace=False, partials=())
-        ends = climb(columns, points, brief).results[PARAMS : PARAMS + len(names)].T
-        return as_start(list(ends.T), names, (len(ends),), plan.limits)
+        ends = job.climb(part, points, brief).results[PARAMS : PARAMS + len(names)]
+        return as_start(list(ends), names, (len(points),), plan.limits)
 
     first = as_start(start, names, shape, plan.limits)
-    with np.errstate(all="ignore"):  # trial points may lie outside the density's domain
-        climbs = [climb(sample._columns, first)]
+    climbs = [job.climb(rows, first, plan)]
+    with np.errstate(all="ignore"):
         if not isinstance(starts, Integral):
             further: Any = [as_start(point, names, shape, plan.limits) for point in starts]
         elif count := positive_integer(int(starts), "starts") - 1:
-            further = explore(sample, axis, first, plan.limits, count, seed, climb_briefly)
+            further = explore(rows, axis, first, plan.limits, count, seed, climb_briefly)
         else:
             further = []
-        climbs += [climb(sample._columns, points) for points in further]
+        climbs += [job.climb(rows, points, plan) for points in further]
 
-    result = _best(climbs, names, by_name, sample, shape)
+    result = _best(climbs, job, by_name)
     if result._findings.max(initial=0) > Finding.EDGE:
-        _report_failure(result, axis, diff_step is not None)
+        _explain_failure(result, diff_step is not None)
     return result
 
 
-def _best(
-    climbs: list[ascent.Ascent],
-    names: tuple[str, ...],
-    by_name: bool,
-    sample: Sample,
-    shape: tuple[int, ...],
-) -> DensityFit:
+def _best(climbs: list[ascent.Ascent], job: DensityJob, by_name: bool) -> DensityFit:
     """Keep each sample's highest maximum, or the first climb's failure."""
     if len(climbs) == 1:
-        return DensityFit(names, by_name, sample, shape, climbs[0].results, climbs[0].traces)
+        return DensityFit(job, by_name, climbs[0].results, climbs[0].traces)
     tables = np.array([climb.results for climb in climbs])
     heights = np.where(tables[:, STATUS] <= Finding.EDGE, tables[:, LOGLIK], -np.inf)
     heights[0, np.isin(tables[0, STATUS], _ALWAYS_RAISED)] = np.inf
@@ -184,8 +177,8 @@ def _best(
     traces = climbs[0].traces and {i: (climbs[k].traces or {})[i] for i, k in enumerate(winners)}
 
     distinct: list[int] = []
-    if not shape:
-        p = len(names)
+    if not job.shape:
+        p = len(job.names)
         points, errors = (
             tables[:, PARAMS : PARAMS + p, 0],
             tables[:, PARAMS + p : PARAMS + 2 * p, 0],
@@ -200,31 +193,30 @@ def _best(
             )
             if np.isfinite(heights[k, 0]) and not np.any(same_height & ~apart.any(axis=1)):
                 distinct.append(int(k))
-    others = tuple(
-        DensityFit(names, by_name, sample, (), tables[k], climbs[k].traces) for k in distinct[1:]
-    )
+    others = tuple(DensityFit(job, by_name, tables[k], climbs[k].traces) for k in distinct[1:])
     results = tables[winners, :, np.arange(len(winners))].T
-    return DensityFit(names, by_name, sample, shape, results, traces, others)
+    return DensityFit(job, by_name, results, traces, others)
 
 
-def _report_failure(result: DensityFit, axis: int, has_steps: bool) -> None:
+def _explain_failure(result: DensityFit, has_steps: bool) -> None:
     raised = np.isin(result._findings, _ALWAYS_RAISED)
     number = int(np.argmax(raised if raised.any() else result._findings > Finding.EDGE))
     finding, detail = Finding(result._findings[number]), int(result._results[PASSES, number])
-    where = tuple(int(i) for i in np.unravel_index(number, result._shape))
+    names = result._job.names
     last = ", ".join(
-        f"{k} = {v:.4g}" for k, v in result._rows(PARAMS, result._names).items() if not where
+        f"{k} = {v:.4g}" for k, v in result._rows(PARAMS, names).items() if not result._job.shape
     )
     remark = f" It ended at {last}." * bool(last)
     remark += " The given diff_step may be too long or too short." * has_steps
     error: Exception
     if finding in _DATA_FAULTS:
-        error = explain(result, _DATA_FAULTS[finding], (*where[:axis], detail, *where[axis:]), 0)
+        error = explain(result, number, detail, _DATA_FAULTS[finding])
     elif finding in _UNFINISHED:
         error = ConvergenceError(f"The ascent {_UNFINISHED[finding]}.{remark}", result)
     elif finding == Finding.WRONG_PARTIAL:
-        name = result._names[detail]
-        error = ValueError(f"The grad for {name} disagrees with the differences of logpdf.")
+        error = ValueError(
+            f"The grad for {names[detail]} disagrees with the differences of logpdf."
+        )
     elif finding == Finding.WRONG_TAIL:
         error = ValueError(
             "logcdf and logsf must be the logs of P(X <= x), which rises with x, and of P(X > x), "
@@ -245,6 +237,4 @@ def _report_failure(result: DensityFit, axis: int, has_steps: bool) -> None:
         error = ValueError(
             f"The sample's censoring or truncation needs {missing}, which is missing."
         )
-    if not where or raised.any():
-        raise error
-    warn_of_failures(result, f"sample {where[0] if len(where) == 1 else where}", error)
+    report_failure(result, number, error, not raised.any())

@@ -33,7 +33,7 @@ class Request(NamedTuple):
     fit_location: bool = False
     fixed: int = 0  # bit j is set if the family's parameter j is fixed
     known: int = 0  # ... if it is fixed or has a start
-    values: Floats | None = None  # (batch..., p + 1): those parameters, and a known location
+    values: Floats | None = None  # (batch..., p + 2): those, a known location, a zero fraction or 0
 
 
 _USUAL = [Request(family.code) for family in FAMILIES.values()]
@@ -82,15 +82,20 @@ def make_request(
 
     held, known, values = 0, 0, None
     if shifted or fixed is not None or start is not None:
-        values = np.zeros((*shape, len(family.parameters) + 1))
+        values = np.zeros((*shape, len(family.parameters) + 2))
         if shifted:
             shift = as_floats(loc, "loc")
             if not np.isfinite(shift).all():
                 raise ValueError("loc must be finite.")
-            _broadcast_into(values[..., -1], shift, "loc")
+            _broadcast_into(values[..., -2], shift, "loc")
         optional = ("loc",) * fit_location + ("zero_fraction",) * (zeros == "separate")
         known = _set_given(family, values, "start", start, optional)  # which need no start
         held = _set_given(family, values, "fixed", fixed, optional[fit_location:])
+        if fixed is not None and "zero_fraction" in fixed:
+            fraction = as_floats(fixed["zero_fraction"], "fixed['zero_fraction']")
+            if not np.all((fraction > 0) & (fraction < 1)):
+                raise ValueError("fixed['zero_fraction'] must lie between 0 and 1.")
+            _broadcast_into(values[..., -1], fraction, "fixed['zero_fraction']")
     return Request(
         family.code,
         METHODS.index(method),

@@ -1,18 +1,18 @@
 """The result of a fit."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from fastem._arrays import Floats
-from fastem._families import Family
-from fastem._report import report
-from fastem._request import ZEROS_SEPARATE, Request
+from fastem._inference import bootstrap, goodness, intervals
+from fastem._inference.intervals import Estimate, Method, Side
+from fastem._job import Job, unpack_traces
+from fastem._report import Report, report_on
 from fastem._sample import Sample
-from fastem._table import COUNTS, KINDS, LOGLIK, N_ITER, PARAMS, STATUS, Status
-from fastem._zeros import binomial_loglik, with_zero_fraction
+from fastem._table import COUNTS, KINDS, LOGLIK, N_ITER, PARAMS, STATUS, Status, Topic
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,94 +32,67 @@ class Fit:
     Its numbers are floats for one sample, and arrays of the batch's shape for a batch.
     """
 
-    __slots__ = (
-        "_family",
-        "_fixed",
-        "_groups",
-        "_names",
-        "_request",
-        "_results",
-        "_sample",
-        "_shape",
-        "_traces",
-    )
+    __slots__ = ("_job", "_results", "_traces")
 
-    def __init__(
-        self,
-        family: Family,
-        sample: Sample,
-        request: Request,
-        shape: tuple[int, ...],
-        results: Floats,
-        traces: dict[int, bytes] | None = None,
-        groups: NDArray[Any] | None = None,
-        fixed_zero_fraction: Floats | None = None,
-    ) -> None:
-        names, fixed = family.parameters, request.fixed
-        if request.fit_location:
-            names += ("loc",)
-        if request.zeros == ZEROS_SEPARATE:
-            results = with_zero_fraction(results, len(names), fixed_zero_fraction)
-            fixed |= (fixed_zero_fraction is not None) << len(names)
-            names += ("zero_fraction",)
-        self._family, self._sample, self._request = family, sample, request
-        self._names = names
-        self._fixed = fixed  # bit j is set if parameter j is fixed
-        self._shape, self._groups = shape, groups
-        self._results, self._traces = results, traces
+    def __init__(self, job: Job, results: Floats, traces: dict[int, bytes] | None = None) -> None:
+        self._job, self._results, self._traces = job, results, traces
 
     def _row(self, row: int) -> Any:
-        if not self._shape:
+        if not self._job.shape:
             return self._results.item(row)
-        view = self._results[row].reshape(self._shape)
+        view = self._results[row].reshape(self._job.shape)
         view.flags.writeable = False
         return view
 
     def _rows(self, first: int, names: tuple[str, ...]) -> dict[str, Any]:
-        get = self._row if self._shape else self._results.item
+        get = self._row if self._job.shape else self._results.item
         if len(names) == 2:  # a loop would take a tenth of a small fit's time
             return {names[0]: get(first), names[1]: get(first + 1)}
         return {name: get(first + j) for j, name in enumerate(names)}
 
+    def _like_the_start(self, named: dict[str, Any]) -> Any:
+        return named
+
     @property
     def family(self) -> str:
         """The name of the family."""
-        return self._family.name
+        return self._job.family.name
 
     @property
     def sample(self) -> Sample:
         """The data that was fitted."""
-        return self._sample
+        return self._job.sample
 
     @property
     def groups(self) -> NDArray[Any] | None:
         """The sorted labels of the samples, if the fit was made with ``groups=``."""
-        return None if self._groups is None else self._groups.copy()
+        return None if self._job.groups is None else self._job.groups.labels.copy()
 
     @property
     def fixed(self) -> tuple[str, ...]:
         """The names of the parameters that were held fixed."""
-        return tuple(name for j, name in enumerate(self._names) if self._fixed >> j & 1)
+        return self._job.fixed
 
     @property
-    def params(self) -> dict[str, Any]:
+    def params(self) -> Any:
         """The estimates, by name."""
-        return self._rows(PARAMS, self._names)
+        return self._like_the_start(self._rows(PARAMS, self._job.names))
 
     @property
-    def se(self) -> dict[str, Any]:
+    def se(self) -> Any:
         """Standard errors from the observed information, by name; 0 for a fixed parameter."""
-        return self._rows(PARAMS + len(self._names), self._names)
+        names = self._job.names
+        return self._like_the_start(self._rows(PARAMS + len(names), names))
 
     @property
     def cov(self) -> Floats:
         """The covariance of the estimates, with shape (batch..., p, p)."""
-        p = len(self._names)
+        p = len(self._job.names)
         se = self._results[PARAMS + p : PARAMS + 2 * p].T
         correlation = self._results[PARAMS + 2 * p :].T.reshape(-1, p, p)
         with np.errstate(over="ignore", invalid="ignore"):
             cov: Floats = correlation * (se[:, :, None] * se[:, None, :])
-        return cov.reshape(*self._shape, p, p)
+        return cov.reshape(*self._job.shape, p, p)
 
     @property
     def loglik(self) -> Any:
@@ -136,11 +109,11 @@ class Fit:
         """The Bayesian information criterion; its n is the total weight of the rows."""
         with np.errstate(divide="ignore", invalid="ignore"):
             bic = self._n_free * np.log(sum(self.counts.values())) - 2 * self.loglik
-        return bic if self._shape else float(bic)
+        return bic if self._job.shape else float(bic)
 
     @property
     def _n_free(self) -> int:
-        return len(self._names) - self._fixed.bit_count()
+        return len(self._job.names) - len(self._job.fixed)
 
     @property
     def counts(self) -> dict[str, Any]:
@@ -151,7 +124,7 @@ class Fit:
     def status(self) -> Any:
         """A `Status`, or for a batch an integer array of them."""
         codes = self._row(STATUS)
-        return codes.astype(np.int8) if self._shape else Status(int(codes))
+        return codes.astype(np.int8) if self._job.shape else Status(int(codes))
 
     @property
     def converged(self) -> Any:
@@ -162,46 +135,170 @@ class Fit:
     def n_iter(self) -> Any:
         """The number of steps taken."""
         steps = self._row(N_ITER)
-        return steps.astype(np.int64) if self._shape else int(steps)
+        return steps.astype(np.int64) if self._job.shape else int(steps)
 
     @property
     def trace(self) -> Trace | None:
         """The iterates, if the fit was made with ``trace=True``."""
         if self._traces is None:
             return None
-        names = self._family.parameters
-        paths = {
-            sample: np.frombuffer(path).reshape(-1, len(names) + 1).T
-            for sample, path in self._traces.items()
-        }
-        longest = max((path.shape[1] for path in paths.values()), default=0)
-        table = np.full((len(names) + 1, len(paths), longest), np.nan)
-        for sample, path in paths.items():
-            table[:, sample, : path.shape[1]] = path
-        *params, loglik = table
-        for j in range(len(names), len(self._names)):  # these are not iterated
-            params.append(self._results[PARAMS + j, :, None] + 0 * params[0])
-        if "zero_fraction" in self._names:
-            loglik += binomial_loglik(self._results, self._results[PARAMS + len(params) - 1])[
-                :, None
-            ]
-        shape = *self._shape, longest
-        return Trace(
-            {name: path.reshape(shape) for name, path in zip(self._names, params, strict=True)},
-            loglik.reshape(shape),
-        )
-
-    @property
-    def _loc(self) -> Any:
-        if self._request.fit_location:
-            return self.params["loc"]
-        return 0.0 if self._request.values is None else self._request.values[..., -1][()]
+        *params, loglik = unpack_traces(self._job, self._results, self._traces)
+        return Trace(self._like_the_start(dict(zip(self._job.names, params, strict=True))), loglik)
 
     @property
     def dist(self) -> Any:
         """The frozen SciPy distribution, of the positive part if zeros are separate."""
-        params = self._rows(PARAMS, self._family.parameters).values()
-        return self._family.freeze(*params, **({"loc": self._loc} if np.any(self._loc) else {}))
+        job = self._job
+        params = self._rows(PARAMS, job.names)
+        loc = params.get("loc", job.known_locs.reshape(job.shape)[()])
+        own = (params[name] for name in job.family.parameters)
+        return job.family.freeze(*own, **({"loc": loc} if np.any(loc) else {}))
+
+    def confint(
+        self,
+        level: float = 0.95,
+        method: Method = "profile",
+        side: Side = "both",
+        *,
+        resamples: int = bootstrap.RESAMPLES,
+        seed: Any = 0,
+    ) -> Any:
+        """Return a confidence interval (low, high) for each parameter, by name.
+
+        A limit that the data does not bound is the end of the valid range, such as 0 or inf.
+
+        Parameters
+        ----------
+        level : float
+        method : {"profile", "wald", "bootstrap"}
+            The profile likelihood; the standard error, on the log scale for a positive
+            quantity; or the bias-corrected percentiles of resampled rows, for one sample only.
+        side : {"both", "lower", "upper"}
+            "upper" gives a one-sided upper limit in `high`, and "lower" a lower one in `low`.
+        resamples : int
+        seed : int, numpy.random.Generator or None
+            For the bootstrap.
+
+        Raises
+        ------
+        DataError
+            If the sample's arrays have been refilled since the fit.
+
+        Examples
+        --------
+        >>> import fastem
+        >>> fit = fastem.fit([1.3, 2.2, 2.9, 3.4, 4.6, 5.1, 6.8, 8.3], "exponential")
+        >>> print("{:.3f} to {:.3f}".format(*fit.confint()["scale"]))
+        2.323 to 9.464
+        """
+        options = intervals.Options.checked(level, method, side, resamples, seed)
+        return self._like_the_start(intervals.of_parameters(self._job, self._results, options))
+
+    def mean(
+        self,
+        level: float = 0.95,
+        method: Method = "profile",
+        side: Side = "both",
+        *,
+        resamples: int = bootstrap.RESAMPLES,
+        seed: Any = 0,
+    ) -> Estimate:
+        """Return the mean, with its standard error and limits. The options are `confint`'s."""
+        options = intervals.Options.checked(level, method, side, resamples, seed)
+        return intervals.of_summary(self._job, self._results, Topic.MEAN, 0.0, options)
+
+    def quantile(
+        self,
+        p: ArrayLike,
+        level: float = 0.95,
+        method: Method = "profile",
+        side: Side = "both",
+        *,
+        resamples: int = bootstrap.RESAMPLES,
+        seed: Any = 0,
+    ) -> Estimate:
+        """Like `mean`, for the value below which a share `p` lies. It broadcasts with a batch."""
+        options = intervals.Options.checked(level, method, side, resamples, seed)
+        return intervals.of_summary(self._job, self._results, Topic.QUANTILE, p, options)
+
+    def sf(
+        self,
+        t: ArrayLike,
+        level: float = 0.95,
+        method: Method = "profile",
+        side: Side = "both",
+        *,
+        resamples: int = bootstrap.RESAMPLES,
+        seed: Any = 0,
+    ) -> Estimate:
+        """Like `mean`, for the probability of a value above `t`. It broadcasts with a batch."""
+        options = intervals.Options.checked(level, method, side, resamples, seed)
+        return intervals.of_summary(self._job, self._results, Topic.SURVIVAL, t, options)
+
+    def bias_corrected(self, *, resamples: int = bootstrap.RESAMPLES, seed: Any = 0) -> Any:
+        """Return the estimates, by name, without the bias that resampling the rows shows.
+
+        A positive parameter is corrected by a factor, and so stays positive.
+        """
+        corrected = bootstrap.bias_corrected(self._job, self._results, resamples, seed)
+        return self._like_the_start(corrected)
+
+    def goodness_of_fit(
+        self, *, resamples: int = bootstrap.RESAMPLES, seed: Any = 0
+    ) -> goodness.GoodnessOfFit:
+        """Test the family by the Kolmogorov distance from the nonparametric estimate.
+
+        Samples are drawn from the fit, censored as this one was, and fitted again.
+
+        Raises
+        ------
+        DataError
+            If the censoring cannot be redrawn: for intervals, truncation, fractional weights,
+            and limits that vary on both sides.
+        """
+        return goodness.test(self._job, self._results, resamples, seed)
+
+    def plot(
+        self, kind: Literal["cdf", "probability", "likelihood", "trace"] = "cdf", ax: Any = None
+    ) -> Any:
+        """Draw on a matplotlib `Axes`, by default a new one, and return it.
+
+        "cdf" and "probability" show the fit and its 95% band over the nonparametric estimate,
+        "likelihood" the confidence regions with the iteration's path, and "trace" its progress.
+        """
+        from fastem._plots import plot_fit  # imports matplotlib
+
+        return plot_fit(self._job, self._results, self._traces, kind, ax)
+
+    def to_dict(self) -> dict[str, NDArray[Any]]:
+        """Return columns for a data frame, with a row for each sample, in C order.
+
+        Examples
+        --------
+        >>> import fastem
+        >>> list(fastem.fit([1.3, 2.2, 2.9], "exponential").to_dict())
+        ['scale', 'scale_se', 'loglik', 'aic', 'bic', 'n', 'status', 'n_iter']
+        """
+        job = self._job
+        columns: list[tuple[str, Any]] = [] if job.groups is None else [("group", self.groups)]
+        if len(job.shape) > 1:
+            columns += [(f"index_{j}", index) for j, index in enumerate(np.indices(job.shape))]
+        columns += self._rows(PARAMS, job.names).items()
+        errors = self._rows(PARAMS + len(job.names), job.names)
+        columns += [(f"{name}_se", error) for name, error in errors.items()]
+        columns += [("loglik", self.loglik), ("aic", self.aic), ("bic", self.bic)]
+        statuses = np.array([status.name for status in Status])[self.status]
+        columns += [("n", sum(self.counts.values())), ("status", statuses), ("n_iter", self.n_iter)]
+        table: dict[str, NDArray[Any]] = {}
+        for name, column in columns:  # a user's parameter may have any name
+            table[f"fit_{name}" if name in table else str(name)] = np.array(column).ravel()
+        return table
+
+    def _report(self) -> Report:
+        return report_on(self)
 
     def __repr__(self) -> str:
-        return report(self)
+        return self._report().as_text()
+
+    def _repr_html_(self) -> str:
+        return self._report().as_html()

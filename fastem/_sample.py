@@ -14,8 +14,10 @@ from fastem._arrays import (
     as_floats,
     as_mask,
     check_broadcast,
+    like_dims,
 )
 from fastem._errors import DataError
+from fastem._text import AT_LEAST, BELOW, read_cells
 
 # How the columns encode the censoring, as in src_pyx/fastem/_core/rows.pxd.
 MASKS, LIMITS, INTERVALS = range(3)
@@ -49,12 +51,13 @@ class Sample:
     <fastem.Sample of shape (3,)>
     """
 
-    __slots__ = ("_columns", "_encoding")
+    __slots__ = ("_columns", "_dims", "_encoding")
 
     # Values or lower ends, upper ends, right marks, left marks, weights and the two
     # truncation points; None if absent.
     _columns: tuple[Floats, Column, Column, Column, Column, Column, Column]
     _encoding: int
+    _dims: tuple[Any, ...] | None  # the names of the axes, if the values came from xarray
     _keeps_order: ClassVar[bool] = True
 
     def __init__(
@@ -68,6 +71,11 @@ class Sample:
         truncated_above: ArrayLike | None = None,
     ) -> None:
         x = as_floats(values, "values")
+        self._dims = None
+        if x is not values:
+            right_censored, left_censored, weights, truncated_below, truncated_above = self._align(
+                values, right_censored, left_censored, weights, truncated_below, truncated_above
+            )
         right = None if right_censored is None else as_mask(right_censored, x, "right_censored")
         left = None if left_censored is None else as_mask(left_censored, x, "left_censored")
         self._set(MASKS, x, None, right, left, weights, truncated_below, truncated_above)
@@ -101,6 +109,12 @@ class Sample:
         """
         raw = as_array(values, "values")
         x = as_floats(raw, "values")
+        sample = cls.__new__(cls)
+        sample._dims = None
+        if x is not values:
+            left, right, weights, truncated_below, truncated_above = sample._align(
+                values, left, right, weights, truncated_below, truncated_above
+            )
         low = None if left is None else as_column(left, x.shape, "left")
         high = None if right is None else as_column(right, x.shape, "right")
         if x is not raw and raw.dtype.kind == "f" and raw.itemsize < x.itemsize:
@@ -109,7 +123,6 @@ class Sample:
                 if limit is not None:
                     with np.errstate(over="ignore"):
                         np.copyto(x, limit, where=raw == limit.astype(raw.dtype))
-        sample = cls.__new__(cls)
         sample._set(LIMITS, x, None, high, low, weights, truncated_below, truncated_above)
         return sample
 
@@ -135,14 +148,60 @@ class Sample:
         >>> fastem.fit(sample).counts
         {'exact': 1.0, 'right': 1.0, 'left': 1.0, 'interval': 1.0}
         """
+        sample = cls.__new__(cls)
+        sample._dims = None
+        if type(lower) is not np.ndarray:
+            widest = max(lower, upper, key=lambda end: len(getattr(end, "dims", ())))
+            lower, upper, weights, truncated_below, truncated_above = sample._align(
+                widest, lower, upper, weights, truncated_below, truncated_above
+            )
         low, high = as_floats(lower, "lower"), as_floats(upper, "upper")
         if (low.ndim, low.size) < (high.ndim, high.size):
             check_broadcast(low, high.shape, "lower")
             low = np.broadcast_to(low, high.shape)
         check_broadcast(high, low.shape, "upper")
-        sample = cls.__new__(cls)
         sample._set(INTERVALS, low, high, None, None, weights, truncated_below, truncated_above)
         return sample
+
+    @classmethod
+    def from_text(
+        cls,
+        cells: Any,
+        *,
+        weights: ArrayLike | None = None,
+        truncated_below: ArrayLike | None = None,
+        truncated_above: ArrayLike | None = None,
+    ) -> "Sample":
+        """Describe a column as a laboratory reports it: "0.7", "<0.5", "≥ 1E3", or a number.
+
+        A blank or "NA" is missing. For counts the signs mean what they say: "<5" is X ≤ 4.
+
+        Raises
+        ------
+        DataError
+            For a cell that has no limit, such as "ND", or an ambiguous comma, as in "1,234".
+
+        Examples
+        --------
+        >>> import fastem
+        >>> fastem.fit(fastem.Sample.from_text(["0.7", "<0.5", 1.9, " > 3"])).counts
+        {'exact': 2.0, 'right': 1.0, 'left': 1.0, 'interval': 0.0}
+        """
+        values, signs = read_cells(cells)
+        sample = _Reported.__new__(_Reported)
+        sample._dims = None
+        common = sample._align(cells, weights, truncated_below, truncated_above)
+        right, left = (mask if mask.any() else None for mask in (signs > 0, signs < 0))
+        sample._set(MASKS, values, None, right, left, *common)
+        sample._excludes_limit = (signs == BELOW) | (signs == AT_LEAST)
+        return sample
+
+    def _align(self, values: Any, *columns: Any) -> tuple[Any, ...]:
+        """Match xarray's dimensions by their names, not by their order."""
+        if not hasattr(values, "sizes") or not hasattr(values, "variable"):
+            return columns
+        self._dims = values.dims
+        return tuple(like_dims(column, values) for column in columns)
 
     def _set(
         self,
@@ -171,13 +230,44 @@ class Sample:
         """The shape of the values."""
         return self._columns[0].shape
 
+    @property
+    def _is_truncated(self) -> bool:
+        return self._columns[-2] is not None or self._columns[-1] is not None
+
+    def _as_counts(self) -> "Sample":
+        """The sample as a discrete distribution must read it."""
+        return self
+
+    def _with_columns(self, *columns: Any) -> "Sample":
+        """A sample of the same encoding."""
+        sample = Sample.__new__(Sample)
+        sample._encoding, sample._columns, sample._dims = self._encoding, columns, None
+        return sample
+
     def __repr__(self) -> str:
         return f"<fastem.Sample of shape {self.shape}>"
 
 
-def split_axes(shape: tuple[int, ...], axis: int | None) -> tuple[int, tuple[int, ...]]:
+class _Reported(Sample):
+    """From text, whose "<" and "≥" put the limit on the other side than the masks do."""
+
+    __slots__ = ("_excludes_limit",)
+    _excludes_limit: NDArray[np.bool_]
+
+    def _as_counts(self) -> Sample:
+        values, *others = self._columns
+        lowered = np.where(self._excludes_limit, np.nextafter(values, -np.inf), values)
+        return self._with_columns(lowered, *others)
+
+
+def split_axes(sample: Sample, axis: int | str | None) -> tuple[int, tuple[int, ...]]:
     """Return the axis that holds each sample, and the shape of the batch."""
+    shape = sample._columns[0].shape
     if axis is not None:
+        if isinstance(axis, str):
+            if axis not in (names := sample._dims or ()):
+                raise ValueError(f"axis is {axis!r}, but the data's named axes are {names}.")
+            axis = names.index(axis)
         axis = normalize_axis_index(axis, len(shape))
         return axis, shape[:axis] + shape[axis + 1 :]
     if len(shape) > 1:

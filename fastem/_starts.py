@@ -8,8 +8,6 @@ import numpy as np
 from fastem._arrays import Floats
 from fastem._sample import Sample
 
-Columns = tuple[Any, ...]
-
 
 def explore(
     sample: Sample,
@@ -18,7 +16,7 @@ def explore(
     limits: Floats,
     count: int,
     seed: Any,
-    climb_briefly: Callable[[Columns, Floats], Floats],
+    climb_briefly: Callable[[Sample, Floats], Floats],
 ) -> Iterator[Floats]:
     """Yield `count` starts, each with a row for each sample.
 
@@ -38,7 +36,9 @@ def explore(
             present / (2 * guided), start.shape[1] - 0.5
         )
         chosen = near * (1.0 if weights is None else weights)
-        yield climb_briefly((values, upper, *marks, chosen, below, above), start)
+        yield climb_briefly(
+            sample._with_columns(values, upper, *marks, chosen, below, above), start
+        )
 
     low, high = limits[:2]
     for _ in range(count - guided):

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-from fastem._core import ascent, fitting
+from fastem._core import work
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
@@ -46,7 +46,7 @@ def thread_pool(workers: int) -> Iterator["Executor"]:
     from concurrent.futures import ThreadPoolExecutor  # slow to import
 
     stop = threading.Event()
-    pool = ThreadPoolExecutor(workers, "fastem", setattr, (fitting.this_thread, "stop", stop))
+    pool = ThreadPoolExecutor(workers, "fastem", setattr, (work.this_thread, "stop", stop))
     try:
         yield pool
     finally:
@@ -54,9 +54,7 @@ def thread_pool(workers: int) -> Iterator["Executor"]:
         pool.shutdown(cancel_futures=True)
 
 
-def run_batch(
-    batch: "fitting.Batch | ascent.Ascent", workers: int | None, seconds: float
-) -> Failure | None:
+def run_batch(batch: work.Work, workers: int | None, seconds: float) -> Failure | None:
     """Fit all samples. Return the first missing value, or else the first failure, or None.
 
     `seconds` is a rough guess at the work.

@@ -9,7 +9,6 @@ Examples
 """
 
 import math
-import warnings
 from functools import cache
 from typing import Any, ClassVar, NamedTuple
 
@@ -18,7 +17,7 @@ import scipy.stats
 
 from fastem._arrays import as_array, as_floats, masked_view
 from fastem._core import fitting
-from fastem._errors import ConvergenceError, DataError, FitWarning, NoMLEError
+from fastem._errors import ConvergenceError, DataError, NoMLEError, warn
 from fastem._families import FAMILIES, Family
 from fastem._fit import raise_failure
 from fastem._request import ZEROS_INVALID, ZEROS_KEPT, Request
@@ -106,7 +105,7 @@ class _FastFit:
     def _after_failure(self, sample: Sample, request: Request, given: list[Any]) -> list[float]:
         """Raise SciPy's kind of error, unless a far location can stand in for the limit."""
         size = len(self._scipy_names)
-        values = np.array(given[: size + 1], np.float64)
+        values = np.array([*given[: size + 1], 0], np.float64)
         try:
             raise_failure(sample, self._family, request._replace(values=values))
         except DataError as error:
@@ -121,11 +120,9 @@ class _FastFit:
                 found = batch.estimate(given)
             if found is None:
                 raise scipy.stats.FitError(str(error)) from error
-        warnings.warn(
+        warn(
             f"The {self._family.name} likelihood keeps rising as the location runs to -inf, so "
-            "these parameters only approximate that limit. Fix `floc`, or fit another family.",
-            FitWarning,
-            stacklevel=3,
+            "these parameters only approximate that limit. Fix `floc`, or fit another family."
         )
         return [*found, given[size]]
 

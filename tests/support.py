@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 import scipy.optimize
 from numpy.testing import assert_allclose
@@ -173,3 +174,11 @@ def assert_identical(actual, expected):
 def passes(fit):
     """How many times the kernel read the data through."""
     return fit._row(PASSES)
+
+
+def real_sample(name):
+    """One of the real data sets. The test is skipped where they are absent."""
+    if not SHARED.exists():
+        pytest.skip("the real data sets are not here")
+    table = pd.read_csv(SHARED / "sets" / f"{name}.csv")
+    return as_sample(table.lower, table.upper, table.get("weight"), table.get("truncated_below"))

@@ -2,9 +2,8 @@
 
 import json
 
-import pandas as pd
 import pytest
-from support import BY_NAME, HARD_CASES, SHARED
+from support import BY_NAME, HARD_CASES, SHARED, real_sample
 
 import fastem
 from fastem import Sample
@@ -42,6 +41,5 @@ def test_hard_case(case):
     ],
 )
 def test_real_data(expected, method):
-    table = pd.read_csv(SHARED / "sets" / f"{expected['set']}.csv")
-    sample = sample_of(table.rename(columns={"weight": "weights"}))
+    sample = real_sample(expected["set"])
     check(fastem.fit(sample, expected["family"], method=method), expected, 1e-9, 1e-6)

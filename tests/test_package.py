@@ -61,6 +61,18 @@ def test_code_in_the_docs_runs(page):
         assert (page.parent / link).exists()
 
 
-def test_demo(capsys):
-    runpy.run_path(str(ROOT / "examples/demo.py"), run_name="__main__")
-    assert "shape   1.74407" in capsys.readouterr().out
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [
+        ("demo", "70 observations: 12 exact, 58 right-censored"),
+        ("fan_failures", "weibull B10 life: 3137 hours (95% interval 1420 to 5662)"),
+        ("non_detects", "upper confidence limit"),
+        ("rainfall_grid", "3 cells have no estimate"),
+    ],
+)
+def test_example(name, expected, capsys, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(ROOT / "examples")
+    monkeypatch.setenv("MPLBACKEND", "agg")
+    runpy.run_path(str(ROOT / f"examples/{name}.py"), run_name="__main__")
+    assert expected in capsys.readouterr().out

@@ -19,10 +19,11 @@ if SIMD not in _available:
     raise ImportError(f"FASTEM_SIMD is {SIMD!r}; this processor runs {' or '.join(_available)}.")
 
 if TYPE_CHECKING:  # one stub describes both builds
-    from fastem._core import ascent, fitting, special
+    from fastem._core import ascent, fitting, special, summaries
 else:
     ascent = import_module(f"fastem._core.ascent_{SIMD}")
     fitting = import_module(f"fastem._core.fitting_{SIMD}")
     special = import_module(f"fastem._core.special_{SIMD}")
+    summaries = import_module(f"fastem._core.summaries_{SIMD}")
 
-__all__ = ["SIMD", "ascent", "fitting", "special"]
+__all__ = ["SIMD", "ascent", "fitting", "special", "summaries"]

@@ -22,3 +22,11 @@ def run_multinomial(
     tol: float,
     max_iter: int,
 ) -> tuple[int, float, int]: ...
+def run_on_runs(
+    counts: Floats,
+    firsts: NDArray[np.intp],
+    stops: NDArray[np.intp],
+    point: Floats,
+    tol: float,
+    max_iter: int,
+) -> tuple[int, float, int]: ...

@@ -1,21 +1,15 @@
-import threading
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from fastem._core.work import Work
 from fastem._request import Request
 
-this_thread: threading.local
-
 def lowest_and_excess(values: NDArray[np.float64]) -> tuple[float, float]: ...
-def cancelled() -> bool: ...
 
-class Batch:
-    results: NDArray[np.float64]
-    size: int
-    traces: dict[int, bytes] | None
+class Batch(Work):
     def __init__(
         self,
         encoding: int,
@@ -25,4 +19,3 @@ class Batch:
         request: Request,
     ) -> None: ...
     def estimate(self, given: Sequence[float]) -> list[float] | None: ...
-    def run(self, start: int, stop: int) -> tuple[int, int, str] | None: ...

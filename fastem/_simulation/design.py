@@ -9,6 +9,7 @@ import numpy as np
 from fastem._arrays import Floats
 from fastem._families import Family
 from fastem._sample import Sample
+from fastem._seeds import generator
 
 SCHEMES = ("type1", "type2", "percentile", "random")
 SMALLEST = float(np.finfo(np.float64).smallest_normal)
@@ -105,8 +106,7 @@ class Block:
             self._values[self._underflows] = SMALLEST
 
     def _generator(self, stream: int) -> np.random.Generator:
-        key = (self._n, self._index, stream)
-        return np.random.default_rng(np.random.SeedSequence(self._design.seed, spawn_key=key))
+        return generator(self._design.seed, self._n, self._index, stream)
 
     def _draw(self, stream: int) -> Floats:
         with np.errstate(over="ignore"):

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 
 from fastem._families import get_family
+from fastem._seeds import as_entropy
 from fastem._simulation.design import SCHEMES, Design, make_setting
 from fastem._simulation.study import Study
 from fastem._simulation.work import Outcome, Task, cost, run_task, split
@@ -50,7 +51,7 @@ def simulate(
         The limit: the true quantile; the last observed order statistic; midway from that to
         the first censored one; or an independent one for each observation.
     replicates : int
-    seed : int, sequence of int or None
+    seed : int, sequence of int, numpy.random.Generator or None
         A cell's results depend on the seed, but not on the other cells or on who does the work.
     method : str
         As in `fastem.fit`.
@@ -81,7 +82,7 @@ def simulate(
     _check_censoring(scheme, model.support == "counts", sizes, sides, fractions)
     _check_memory(len(sizes) * len(sides) * len(fractions) * len(truth) * replicates, max(sizes))
     settings = tuple(make_setting(model, truth, scheme, s, f) for s in sides for f in fractions)
-    design = Design(model, truth, scheme, settings, method, _entropy(seed))
+    design = Design(model, truth, scheme, settings, method, as_entropy(seed))
 
     outcomes = {size: Outcome.blank(design, replicates) for size in sizes}
     tasks = split(sizes, replicates)
@@ -97,13 +98,6 @@ def simulate(
             outcomes[task.n].include(part, task.start)
             advance((task.stop - task.start) * cost(task.n))
     return Study(design, replicates, outcomes)
-
-
-def _entropy(seed: Any) -> Any:
-    try:
-        return np.random.SeedSequence(seed).entropy
-    except (TypeError, ValueError):
-        raise ValueError(f"seed must be None, or integers of at least 0; not {seed!r}.") from None
 
 
 def _listed(values: Any, name: str) -> list[Any]:

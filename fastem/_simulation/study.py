@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from fastem._arrays import Floats
-from fastem._report import table
+from fastem._report import Report
 from fastem._sample import Sample
 from fastem._simulation.design import Block, Design, block_size
 from fastem._simulation.work import Outcome
@@ -96,7 +96,19 @@ class Study:
         index, row = divmod(replicate % self.replicates, block_size(int(n)))
         return Block(self._design, int(n), index, row + 1).sample(setting, row)
 
+    def plot(self, ax: Any = None) -> Any:
+        """Draw each cell's root mean squared error on a matplotlib `Axes`, and return that."""
+        from fastem._plots import plot_study  # imports matplotlib
+
+        return plot_study(self.rows, self._report().title, ax)
+
     def __repr__(self) -> str:
+        return self._report().as_text()
+
+    def _repr_html_(self) -> str:
+        return self._report().as_html()
+
+    def _report(self) -> Report:
         design, names = self._design, self._design.family.parameters
         formats = {"mean": "#.5g", "variance": "#.4g", "mse": "#.4g", "coverage": ".1%"}
         lines = [
@@ -109,11 +121,11 @@ class Study:
             figures = [format(row[key], style) for row in rows for key, style in formats.items()]
             lines.append([*cell, *figures, f"{rows[0]['failed']:,}"])
         truth = ", ".join(f"{name}={x:g}" for name, x in zip(names, design.truth, strict=True))
-        text = [
+        title = (
             f"{design.family.name}({truth}), {design.scheme} censoring, "
-            f"{self.replicates:,} replicates",
-            *table(lines, left=0),
-        ]
+            f"{self.replicates:,} replicates"
+        )
+        text = []
         if design.family.support == "counts" and design.scheme == "type1":
             dist = design.family.freeze(*design.truth)
             shares = ", ".join(
@@ -130,4 +142,4 @@ class Study:
         ]
         if failures:
             text.append(f"Failed replicates are left out of the figures: {', '.join(failures)}.")
-        return "\n".join(text)
+        return Report(title, lines, text, headers=2, left=0)

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastem._arrays import Floats
-from fastem._core import fitting
+from fastem._core.work import cancelled
 from fastem._families import is_positive
 from fastem._fit import fit_each_row
 from fastem._simulation.design import Block, Design, block_size
@@ -67,7 +67,7 @@ def run_task(design: Design, task: Task) -> Outcome:
         block = Block(design, task.n, start // size, count)
         part = slice(start - task.start, start - task.start + count)
         for i, setting in enumerate(design.settings):
-            if fitting.cancelled():
+            if cancelled():
                 raise KeyboardInterrupt
             fit = fit_each_row(block.sample(setting), design.family, design.method)
             outcome.estimates[i, :, part] = list(fit.params.values())

@@ -3,7 +3,6 @@
 import numpy as np
 
 cimport numpy as cnp
-from cpython.exc cimport PyErr_CheckSignals
 from cpython.pycapsule cimport PyCapsule_GetName, PyCapsule_GetPointer
 from libc.math cimport INFINITY, NAN, sqrt
 from libc.stdlib cimport calloc, free
@@ -20,8 +19,10 @@ from fastem._core.differences cimport check_partials, set_base
 from fastem._core.family cimport Family
 from fastem._core.fixed_step cimport ascend
 from fastem._core.frame cimport REAL
+from fastem._core.holding cimport hold_each
+from fastem._core.inquiry cimport LIKELIHOOD, PARAMETER, Inquiry, for_sample
 from fastem._core.layout cimport Layout, locate, set_layout
-from fastem._core.listing cimport Listing, list_rows, release_listing
+from fastem._core.listing cimport Listing, checksum, list_rows, release_listing
 from fastem._core.location_scale cimport Standard
 from fastem._core.memory cimport Buffer, release, reserve
 from fastem._core.normal cimport normal_family
@@ -31,8 +32,9 @@ from fastem._core.rows cimport INTERVAL, KINDS, LEFT, LISTS, RIGHT, Encoding, Ro
 from fastem._core.search cimport (
     BAD_START, EDGE, STOPPED, WRONG_PARTIAL, WRONG_TAIL, Finding, Summit, begin_at, search,
 )
-from fastem._core.table cimport COUNTS, LOGLIK, N_ITER, PARAMS, PASSES, STATUS
+from fastem._core.table cimport CEILING, COUNTS, LOGLIK, N_ITER, PARAMS, PASSES, STATUS
 from fastem._core.terrain cimport Terrain, record
+from fastem._core.work cimport Work
 
 cnp.import_array()
 
@@ -77,17 +79,14 @@ cdef Function as_function(function) except *:
     return Function(NULL, <void*>function)
 
 
-cdef class Ascent:
-    """The work of `fastem.maximize`, which threads may share by calling `run`.
+cdef class Ascent(Work):
+    """The work of `fastem.maximize` or, after `ask`, of answering about its results.
 
-    In `results`, STATUS holds a Finding or a Fault and PASSES the offending row or parameter.
+    In `results`, STATUS holds a Finding or a Fault, PASSES the offending row or parameter, and
+    CEILING a checksum of the rows. For limits, the arguments are as in `hold_each`.
     """
 
-    cdef readonly cnp.ndarray results
-    cdef readonly Py_ssize_t size
-    cdef readonly dict traces
-    cdef object kept, cancelled
-    cdef list errors
+    cdef object kept
     cdef const double[:, ::1] starts
     cdef const double[:, ::1] limits
     cdef Functions functions
@@ -95,12 +94,11 @@ cdef class Ascent:
     cdef double step, tol
     cdef Py_ssize_t max_iter
     cdef bint omit_missing
-    cdef double* out
 
-    def __cinit__(self, int encoding, tuple columns not None, int axis, starts, plan, cancelled):
+    def __cinit__(self, int encoding, tuple columns not None, int axis, starts, plan):
         """`starts` has a row for each sample, and `plan` is a fastem._density.Plan."""
         cdef int n, j
-        self.kept, self.cancelled, self.errors = (columns, plan), cancelled, []
+        self.kept = columns, plan
         self.size = set_layout(&self.layout, <Encoding>encoding, columns, axis)
         self.starts, self.limits = starts, plan.limits
         n = self.functions.n_params = self.starts.shape[1]
@@ -117,18 +115,21 @@ cdef class Ascent:
         self.step, self.tol, self.max_iter = plan.step, plan.tol, plan.max_iter
         self.omit_missing = plan.omit_missing
         self.traces = {} if plan.trace else None
-        self.results = np.zeros((PARAMS + n * (2 + n), self.size))
-        self.out = <double*>cnp.PyArray_DATA(self.results)
+        self.set_results(PARAMS + n * (2 + n))
 
     def run(self, Py_ssize_t start, Py_ssize_t stop):
         """Maximise for a range of samples. Whatever a user's function raises is raised here."""
-        cdef Worker* worker = <Worker*>calloc(1, sizeof(Worker))
-        cdef bint completed = False
+        cdef Worker* worker
+        cdef bint completed
+        self.check_range(start, stop)
+        if self.inquiry.count and self.inquiry.topic == PARAMETER and (
+                self.inquiry.count != 2 * self.functions.n_params + 1):
+            raise ValueError("the arguments do not describe a fit")
+        worker = <Worker*>calloc(1, sizeof(Worker))
         if worker == NULL:
             raise MemoryError
-        if 0 <= start <= stop <= self.size:
-            with nogil:
-                completed = self.work(worker, start, stop)
+        with nogil:
+            completed = self.work(worker, start, stop)
         interrupted = worker.pulse.stopped
         release_condenser(&worker.condenser)
         release_listing(&worker.listing)
@@ -136,13 +137,13 @@ cdef class Ascent:
         release(&worker.terrain.trace)
         free(worker)
         if not completed:
-            raise [*self.errors, KeyboardInterrupt if interrupted else MemoryError][0]
+            self.raise_stop(interrupted)
 
     cdef bint work(self, Worker* worker, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
         cdef Terrain* terrain = &worker.terrain
         cdef Py_ssize_t sample
         cdef int outcome
-        worker.pulse = Pulse(should_stop, <void*>self, 0, False)
+        worker.pulse = self.new_pulse()
         worker.reader = Reader(&any_real, NULL, &worker.pulse, self.omit_missing, ZEROS_INVALID)
         terrain.tracing = self.traces is not None
         terrain.surface.n = self.functions.n_params
@@ -151,14 +152,20 @@ cdef class Ascent:
         terrain.surface.density.functions = &self.functions
         terrain.surface.density.pulse = &worker.pulse
         terrain.surface.density.errors = <void*>self.errors
+        terrain.surface.density.held = -1
         for sample in range(start, stop):
             terrain.iterates = 0
             worker.summit.value = NAN
             memcpy(worker.summit.point, &self.starts[sample, 0], terrain.surface.n * sizeof(double))
             outcome = self.read(worker, sample)
-            if outcome < 0:
+            self.out[CEILING * self.size + sample] = (
+                checksum(terrain.surface.density.lists) if outcome < 0 else NAN)
+            if outcome < 0 and self.inquiry.count:
+                outcome = self.answer(worker, sample)
+            elif outcome < 0:
                 outcome = self.maximise(worker)
-            if outcome == STOPPED or (terrain.tracing and not self.store_trace(sample, terrain)):
+            if outcome == STOPPED or (terrain.tracing and not self.store_trace(
+                    sample, terrain.trace.data, terrain.iterates * (terrain.surface.n + 1))):
                 return False
             self.store(sample, outcome, worker)
         return True
@@ -230,6 +237,20 @@ cdef class Ascent:
         worker.detail = terrain.surface.disputed
         return STOPPED if worker.pulse.stopped else finding
 
+    cdef Finding answer(self, Worker* worker, Py_ssize_t sample) noexcept nogil:
+        cdef Inquiry inquiry = for_sample(self.inquiry, sample)
+        cdef Terrain* terrain = &worker.terrain
+        cdef Py_ssize_t i
+        cdef int n = self.functions.n_params
+        if inquiry.topic == LIKELIHOOD:
+            begin_at(terrain, worker.summit.point)
+            for i in range(inquiry.count // n):
+                inquiry.answers[2 * i * n] = set_base(&terrain.surface, inquiry.arguments + i * n)
+        elif inquiry.arguments[2 * n] == inquiry.arguments[2 * n]:  # the sample has a fit
+            hold_each(terrain, &worker.summit, self.max_iter, &self.starts[sample, 0],
+                      inquiry.arguments, inquiry.drop, inquiry.wants, inquiry.answers)
+        return STOPPED if worker.pulse.stopped else BAD_START  # no estimate is stored
+
     cdef void approach(self, Worker* worker) noexcept with gil:
         """Move the start to the maximum for a few weighted rows that stand for all."""
         cdef Terrain* terrain = &worker.terrain
@@ -281,14 +302,6 @@ cdef class Ascent:
                 out[(PARAMS + (2 + j) * n + k) * size] = covariance[j * n + k] / (
                     out[(PARAMS + n + j) * size] * out[(PARAMS + n + k) * size])
 
-    cdef bint store_trace(self, Py_ssize_t sample, const Terrain* terrain) noexcept with gil:
-        cdef size_t size = terrain.iterates * (self.functions.n_params + 1) * sizeof(double)
-        try:
-            self.traces[sample] = (<char*>terrain.trace.data)[:size] if size else b""
-        except MemoryError:
-            return False
-        return True
-
 
 cdef representatives(List rows):
     """The most extreme rows, and the middle row of each stratum between with its whole weight.
@@ -306,12 +319,3 @@ cdef representatives(List rows):
     middles = order[(firsts + cuts[1:] - 1 + np.arange(len(firsts)) % 2) // 2]
     weights = np.add.reduceat(np.asarray(<double[:rows.count]>rows.weights)[order], firsts)
     return np.array([ends[middles], np.asarray(<double[:rows.count]>rows.uppers)[middles], weights])
-
-
-cdef bint should_stop(void* owner) noexcept with gil:
-    cdef Ascent ascent = <Ascent>owner
-    try:
-        PyErr_CheckSignals()
-    except BaseException as error:
-        ascent.errors.append(error)
-    return ascent.errors or ascent.cancelled()

@@ -41,6 +41,8 @@ cdef struct Density:  # one thread's
     List lists[LISTS]
     double weight   # of the rows
     double* spare   # room for 2 * RUN values
+    int held        # a parameter that callers leave out of `params`, or -1
+    double held_value
 
 
 cdef inline bint is_given(Function function) noexcept nogil:
@@ -96,11 +98,12 @@ cdef inline void call(
     cdef double copy[MOST_PARAMS]
     cdef Compiled compiled = function.compiled
     cdef int i
+    for i in range(self.functions.n_params):
+        copy[i] = self.held_value if i == self.held else params[i - (0 <= self.held < i)]
     if not interrupted(self.pulse, 100 * count):
         if function.compiled == NULL:
-            call_python(self, function, params, x, count, out)
+            call_python(self, function, copy, x, count, out)
         else:
-            memcpy(copy, params, self.functions.n_params * sizeof(double))
             for i in range(count):
                 out[i] = compiled(x[i], copy)
     if self.pulse.stopped:

@@ -8,13 +8,14 @@ from fastem._core.condense cimport (
 )
 from fastem._core.family cimport MAX_PARAMS, Bend, Given
 from fastem._core.fitter cimport (
-    INTERRUPTED, INVALID_DATA, MAX_REPORTED, MISSING_DATA, NO_MEMORY, NO_MLE, Estimate, Fitter,
-    fail,
+    BOUNDARY, INTERRUPTED, INVALID_DATA, MAX_REPORTED, MISSING_DATA, NO_MEMORY, NO_MLE, Estimate,
+    Fitter, fail,
 )
 from fastem._core.maximise cimport maximise
 from fastem._core.panels cimport FINEST, make_grid
 from fastem._core.rows cimport COLUMNS, Rows
 from fastem._core.solver cimport PLAIN_EM
+from fastem._core.zeros cimport Binomial, count_zeros, zero_error
 
 cdef enum:
     PILOT_ROWS = 96
@@ -50,32 +51,18 @@ cdef inline void clear_estimate(Estimate* out) noexcept nogil:
     cdef int j
     out.row = -1
     out.n_iter = 0
-    out.loglik = NAN
+    out.loglik = out.ceiling = NAN
+    out.at_ceiling = False
     for j in range(MAX_REPORTED):
         out.params[j] = out.se[j] = NAN
     for j in range(MAX_REPORTED * MAX_REPORTED):
         out.correlation[j] = NAN
 
 
-cdef inline void fit_sample(
-    Fitter* self, Condenser* condenser, const Rows* rows, Estimate* out,
+cdef inline void fit_in_passes(
+    Fitter* self, Condenser* condenser, const Rows* rows, Estimate* out, bint read_again,
+    Bend bend, int fineness,
 ) noexcept nogil:
-    """`condenser` has been fed the rows in mode TALLY_FEW; they are read again if need be."""
-    cdef double point[MAX_PARAMS]
-    cdef Bend bend = Bend(0.0, 1.0)
-    cdef int fineness = 0
-    cdef bint read_again = condenser.progress == CROWDED
-    self.model.detail = self.reader.family.detail
-    self.model.data = &condenser.data
-    self.likelihood.reader = &self.reader
-    self.likelihood.rows = rows
-    self.likelihood.condenser = condenser
-    self.likelihood.model = &self.model
-    self.likelihood.counts_unseen = self.settings.method == PLAIN_EM
-    out.passes = not read_again
-    finish(condenser, &self.reader)
-    if read_again:
-        bend = run_pilot(self, condenser, rows)
     while True:
         if read_again:  # with panels; then with finer ones around the solution; then with none
             fineness += 1
@@ -95,10 +82,10 @@ cdef inline void fit_sample(
             return
         if condenser.off_grid:
             fineness = FINEST
-        elif maximise(self, out, point):
+        elif maximise(self, out):
             return
         else:
-            bend = self.reader.family.bend(&self.model, point)
+            bend = self.reader.family.bend(&self.model, out.point)
         read_again = True
     out.row = condenser.offending_row
     if condenser.progress == HAS_BAD_ROW:
@@ -107,6 +94,47 @@ cdef inline void fit_sample(
         fail(out, MISSING_DATA, "missing_row")
     else:
         fail(out, NO_MEMORY if condenser.progress == OUT_OF_MEMORY else INTERRUPTED, NULL)
+
+
+cdef inline void fit_sample(
+    Fitter* self, Condenser* condenser, const Rows* rows, Estimate* out,
+) noexcept nogil:
+    """`condenser` has been fed the rows in mode TALLY_FEW; they are read again if need be."""
+    cdef bint crowded = condenser.progress == CROWDED
+    self.model.detail = self.reader.family.detail
+    self.model.data = &condenser.data
+    self.likelihood.reader = &self.reader
+    self.likelihood.rows = rows
+    self.likelihood.condenser = condenser
+    self.likelihood.model = &self.model
+    self.likelihood.counts_unseen = self.settings.method == PLAIN_EM
+    out.passes = not crowded
+    finish(condenser, &self.reader)
+    fit_in_passes(self, condenser, rows, out, crowded,
+                  run_pilot(self, condenser, rows) if crowded else Bend(0.0, 1.0), 0)
+
+
+cdef inline void fit_finer(
+    Fitter* self, Condenser* condenser, const Rows* rows, Estimate* out,
+) noexcept nogil:
+    """After a fit on panels, repeat it on finer ones, or on none."""
+    fit_in_passes(self, condenser, rows, out, True,
+                  self.reader.family.bend(&self.model, out.point), condenser.grid.fineness)
+
+
+cdef inline void add_zero_fraction(
+    const Fitter* self, const Condenser* condenser, int n, Estimate* out,
+) noexcept nogil:
+    """Append it to the `n` other parameters."""
+    cdef Binomial binomial = count_zeros(condenser, self.model.given.zero_fraction)
+    cdef int j
+    if out.status > BOUNDARY:
+        return
+    out.params[n], out.se[n] = binomial.fraction, zero_error(&binomial)
+    for j in range(n + 1):
+        out.correlation[n * MAX_REPORTED + j] = out.correlation[j * MAX_REPORTED + n] = j == n
+    if binomial.fraction == 0.0:
+        out.status = BOUNDARY
 
 
 cdef inline void read_and_fit(

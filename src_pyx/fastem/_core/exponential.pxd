@@ -82,7 +82,7 @@ cdef inline void start(const Model* model, double* point) noexcept nogil:
     cdef const Points* points
     cdef Range telling = telling_range(data)
     cdef double top = telling.high if 500.0 < telling.high < 1e4 else 0.0  # keeps the sum finite
-    cdef double exposure = data.exact.weight * exp(data.exact.y - top), mean
+    cdef double exposure = data.exact.weight * exp(data.exact.y - top), scale
     cdef Py_ssize_t i
     cdef int kind
     if model.given.known:
@@ -92,8 +92,8 @@ cdef inline void start(const Model* model, double* point) noexcept nogil:
         points = &data.points[kind]
         for i in range(points.count):
             exposure += points.weight[i] * hazard(stand_in(points, i, telling) - top)
-    mean = exposure / (data.total_weight - data.weight[<int>RIGHT])
-    point[0] = top + log(mean) if 0.0 < mean < 1e308 else 0.0
+    scale = exposure / (data.total_weight - data.weight[<int>RIGHT])
+    point[0] = top + log(scale) if 0.0 < scale < 1e308 else 0.0
 
 
 cdef inline void em_step(
@@ -107,10 +107,14 @@ cdef inline Bend bend(const Model* _model, const double* point) noexcept nogil:
     return Bend(point[0], 0.7)
 
 
+cdef inline double mean(const Model* _model, const double* point) noexcept nogil:
+    return point[0]
+
+
 cdef inline Family exponential_family() noexcept nogil:
     return Family(
-        n_params=1, support=POSITIVE, finite_at_zero=True, detail=NULL, absorb=absorb, judge=judge,
-        start=start, move_to=move_to, exact_jet=exact_jet, log_density=log_density,
-        log_tail=log_tail, em_step=em_step, bend=bend, reach=reach, to_params=to_params,
-        jacobian=jacobian,
+        n_params=1, support=POSITIVE, finite_at_zero=True, has_mu=False, logs_shape=False,
+        detail=NULL, absorb=absorb, judge=judge, start=start, move_to=move_to, exact_jet=exact_jet,
+        log_density=log_density, log_tail=log_tail, em_step=em_step, bend=bend, mean=mean,
+        reach=reach, to_params=to_params, jacobian=jacobian,
     )

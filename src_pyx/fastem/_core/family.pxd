@@ -1,7 +1,8 @@
 # What a family supplies, and what it is given.
 #
 # A family sees the data as the y of frame.pxd. Its parameters are a point in working
-# coordinates of its own choice.
+# coordinates of its own choice. The first coordinate moves the distribution up; the second, if
+# there is one, makes it sharper.
 
 from fastem._core.frame cimport Frame, Support
 from fastem._core.rows cimport LISTS
@@ -43,6 +44,7 @@ cdef struct Given:  # parameters that the caller has set
     int fixed  # bit j is set if parameter j is fixed
     int known  # ... if it is fixed or has a starting value
     const double* values
+    double zero_fraction  # 0 unless it is fixed
 
 cdef struct Bend:  # where, in y, the log tails change character, and over what distance
     double centre
@@ -62,6 +64,8 @@ cdef struct Family:
     int n_params
     Support support
     bint finite_at_zero  # whether a positive family's density is
+    bint has_mu          # the parameters are (mu, sigma); if not, the position is the last one
+    bint logs_shape      # the second coordinate is a log; if not, it is positive
     const void* detail   # tells apart the families that share their functions
 
     # Add a block's exact values (NaN elsewhere) to the statistics, and survey them. Without
@@ -82,6 +86,7 @@ cdef struct Family:
     void (*em_step)(const Model*, const double* point, const double* score, double weight,
                     double* next_point) noexcept nogil
     Bend (*bend)(const Model*, const double* point) noexcept nogil
+    double (*mean)(const Model*, const double* point) noexcept nogil  # as a y
     # How bold a step is: at 1, the terrain may have changed.
     double (*reach)(const double* point, const double* step) noexcept nogil
     # A parameter's size is the unit of its errors: itself, or sigma for mu.
@@ -121,6 +126,11 @@ cdef inline void set_terms(Terms* terms, int i, Jet jet) noexcept nogil:
     terms.by_position_position[i] = jet.by_position_position
     terms.by_shape_position[i] = jet.by_shape_position
     terms.by_shape_shape[i] = jet.by_shape_shape
+
+
+cdef inline int position_parameter(const Family* family) noexcept nogil:
+    """The index of the one that moves the distribution: a scale, or a mean."""
+    return 0 if family.has_mu else family.n_params - 1
 
 
 cdef inline int jet_size(int n_params) noexcept nogil:

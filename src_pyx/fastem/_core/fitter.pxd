@@ -17,7 +17,7 @@ cdef extern from *:
     const double PANEL_TOLERANCE "2e-12"
 
 cdef enum:
-    MAX_REPORTED = MAX_PARAMS + 1  # with a free location
+    MAX_REPORTED = MAX_PARAMS + 2  # with a free location and a zero fraction
 
 cdef enum Status:  # fastem.Status, then what ends a whole batch
     CONVERGED
@@ -36,6 +36,9 @@ cdef struct Estimate:
     Py_ssize_t n_iter
     int passes         # over the data that were completed
     double loglik
+    double ceiling     # of a free location: the lowest upper end of any row
+    bint at_ceiling
+    double point[MAX_PARAMS]  # in working coordinates
     double params[MAX_REPORTED]
     double se[MAX_REPORTED]
     double correlation[MAX_REPORTED * MAX_REPORTED]
@@ -51,7 +54,7 @@ cdef struct Fitter:  # one thread's
     Model model
     Likelihood likelihood
     double constant  # that the likelihood leaves out
-    bint resolved    # whether the panels were fine enough at the last point
+    double panel_error  # how far the panels may move a parameter, as seen from the last point
     bint trace_is_exact
 
 
@@ -82,10 +85,11 @@ cdef inline bint evaluate_for_solver(
     cdef double* errors = self.likelihood.errors
     cdef int n = self.reader.family.n_params, j
     evaluate(&self.likelihood, point, jet)
+    self.panel_error = 0.0
     if self.likelihood.condenser.mode == USE_PANELS:
         for j in range(n):
             errors[j] = errors[j] / jet[hessian_at(n, j, j)] if errors[j] else 0.0
-        self.resolved = step_length(self, point, errors) <= PANEL_TOLERANCE
+        self.panel_error = step_length(self, point, errors)
     return not interrupted(self.reader.pulse, 200)
 
 
@@ -120,7 +124,7 @@ cdef inline bint add_to_trace(void* context, const double* point, double value) 
                  entry, sizes)
     entry[n] = value + self.constant
     self.traced += 1
-    self.trace_is_exact &= self.resolved
+    self.trace_is_exact &= self.panel_error <= PANEL_TOLERANCE
     return True
 
 

@@ -1,60 +1,40 @@
 """Fits every sample of a batch, without the GIL. One fit is a batch of one."""
 
-import threading
-
 cimport numpy as cnp
-from cpython.exc cimport PyErr_CheckSignals
 from libc.math cimport INFINITY, NAN
 from libc.stdlib cimport free, malloc
 from libc.string cimport memset
 
 from fastem._core.chebyshev cimport Chebyshev, set_chebyshev
 from fastem._core.condense cimport TALLY_FEW, Condenser, begin, feed, release_condenser
-from fastem._core.estimate cimport fit_sample
-from fastem._core.exponential cimport exponential_family
-from fastem._core.family cimport Family, Given
+from fastem._core.estimate cimport add_zero_fraction, fit_sample
+from fastem._core.families cimport Families, family_of, set_families
+from fastem._core.family cimport Given
 from fastem._core.fitter cimport (
     BOUNDARY, INTERRUPTED, MAX_REPORTED, MISSING_DATA, NO_MEMORY, NO_MLE, Estimate, Fitter,
 )
-from fastem._core.frame cimport POSITIVE, REAL
-from fastem._core.gamma cimport gamma_family
+from fastem._core.inquiry cimport for_sample
 from fastem._core.layout cimport (
     PITCH, TILE, Layout, copy_tile, is_interleaved, locate, set_layout,
 )
+from fastem._core.limits cimport answer
 from fastem._core.location cimport fit_with_location
-from fastem._core.location_scale cimport Standard
-from fastem._core.loglogistic cimport loglogistic_family
 from fastem._core.memory cimport Buffer, release
-from fastem._core.normal cimport normal_family
-from fastem._core.poisson cimport poisson_family
 from fastem._core.pulse cimport Pulse
-from fastem._core.reader cimport Reader, Zeros
+from fastem._core.reader cimport ZEROS_SEPARATE, Reader, Zeros
 from fastem._core.rows cimport BLOCK, COLUMNS, KINDS, Block, Column, Encoding, Rows, read_block
 from fastem._core.solver cimport Method, Settings
 from fastem._core.stripes cimport Moments, moments_about
-from fastem._core.table cimport COUNTS, LOGLIK, N_ITER, PARAMS, PASSES, STATUS, ZEROS
-from fastem._core.weibull cimport weibull_family
+from fastem._core.table cimport CEILING, COUNTS, LOGLIK, N_ITER, PARAMS, PASSES, STATUS
+from fastem._core.work cimport Work
 
 cnp.import_array()
-
-# Only the main thread hears Ctrl-C. Another is stopped through the Event in `this_thread.stop`.
-this_thread = threading.local()
 
 cdef Chebyshev chebyshev
 set_chebyshev(&chebyshev)
 
-cdef enum:
-    FAMILIES = 7
-
-cdef Standard extreme, logistic, normal
-cdef Family families[FAMILIES]  # in the order of fastem/_families.py
-families[0] = gamma_family()
-families[1] = weibull_family(&extreme)
-families[2] = loglogistic_family(&logistic)
-families[3] = normal_family(&normal, REAL)
-families[4] = normal_family(&normal, POSITIVE)
-families[5] = exponential_family()
-families[6] = poisson_family()
+cdef Families families
+set_families(&families)
 
 cdef struct Tile:
     Condenser condensers[TILE]
@@ -65,13 +45,9 @@ cdef struct Failure:
     Estimate estimate
 
 
-cdef class Batch:
-    """The work of fitting, which any number of threads may share by calling `run`."""
+cdef class Batch(Work):
+    """The work of fitting and, after `ask`, of finding profile limits."""
 
-    cdef readonly cnp.ndarray results
-    cdef readonly Py_ssize_t size
-    cdef readonly dict traces
-    cdef object error
     cdef tuple columns
     cdef cnp.ndarray given_values, offsets
     cdef Reader reader
@@ -81,19 +57,15 @@ cdef class Batch:
     cdef Py_ssize_t given_stride
     cdef bint fit_location, is_single
     cdef int n_reported
-    cdef double* out
 
     def __cinit__(self, int encoding, tuple columns not None, int axis, offsets, request):
         """`request` is a fastem._request.Request."""
-        cdef cnp.npy_intp[2] shape
         cdef int family, method, zeros
         (family, method, self.settings.tol, self.settings.max_iter,
          self.reader.omit_missing, trace, zeros, self.fit_location, self.given.fixed,
          self.given.known, values) = request
-        if not 0 <= family < FAMILIES:
-            raise ValueError("no such family")
         self.settings.method = <Method>method
-        self.reader.family = &families[family]
+        self.reader.family = family_of(&families, family)
         self.reader.chebyshev = &chebyshev
         self.reader.zeros = <Zeros>zeros
         self.traces = {} if trace else None
@@ -105,10 +77,8 @@ cdef class Batch:
         if values is not None:
             self.set_given(values)
         self.n_reported = self.reader.family.n_params + self.fit_location
-        shape[0] = PARAMS + self.n_reported * (2 + self.n_reported)
-        shape[1] = self.size
-        self.results = cnp.PyArray_EMPTY(2, shape, cnp.NPY_DOUBLE, False)
-        self.out = <double*>cnp.PyArray_DATA(self.results)
+        self.n_reported += zeros == ZEROS_SEPARATE
+        self.set_results(PARAMS + self.n_reported * (2 + self.n_reported))
 
     cdef set_offsets(self, cnp.ndarray offsets):
         if (self.layout.dimensions or cnp.PyArray_TYPE(offsets) != cnp.NPY_INTP
@@ -121,8 +91,8 @@ cdef class Batch:
         self.size = len(offsets) - 1
 
     cdef set_given(self, cnp.ndarray values):
-        """`values` has the parameters and the location, for each sample or once for all."""
-        cdef int width = self.reader.family.n_params + 1
+        """`values` has a row as the request describes, for each sample or once for all."""
+        cdef int width = self.reader.family.n_params + 2
         if (cnp.PyArray_TYPE(values) != cnp.NPY_DOUBLE or not cnp.PyArray_ISCARRAY_RO(values)
                 or cnp.PyArray_SIZE(values) not in (width, width * self.size)):
             raise ValueError("the given parameters do not match the batch")
@@ -139,6 +109,7 @@ cdef class Batch:
         cdef int j
         for j in range(self.reader.family.n_params + 1):
             values[j] = given[j]
+        values[self.reader.family.n_params + 1] = 0.0
         self.given.values = values
         try:
             if self.run(0, 1) is not None:
@@ -153,23 +124,19 @@ cdef class Batch:
         A missing value ends the work, and is then the failure returned.
         """
         cdef Failure failure
-        if not 0 <= start <= stop <= self.size:
-            raise ValueError("no such range of samples")
+        self.check_range(start, stop)
         if self.given.known and self.given.values == NULL:
             raise ValueError("the given parameters have no values")
         with nogil:
             self.fit_range(start, stop, &failure)
         if failure.sample < 0:
             return None
-        if failure.estimate.status == NO_MEMORY:
-            raise MemoryError("not enough memory to fit the sample")
-        if failure.estimate.status == INTERRUPTED:
-            error, self.error = self.error, None
-            raise error or KeyboardInterrupt
+        if failure.estimate.status > MISSING_DATA:
+            self.raise_stop(failure.estimate.status == INTERRUPTED)
         return failure.sample, failure.estimate.row, failure.estimate.cause.decode("ascii")
 
     cdef void fit_range(self, Py_ssize_t start, Py_ssize_t stop, Failure* failure) noexcept nogil:
-        cdef Pulse pulse = Pulse(should_stop, <void*>self, 0, False)
+        cdef Pulse pulse = self.new_pulse()
         cdef Fitter fitter
         cdef Condenser single
         cdef Condenser* condensers = &single
@@ -200,15 +167,7 @@ cdef class Batch:
             elif not self.fit_location:
                 feed(&single, &fitter.reader, &samples[0])
             for s in range(size):
-                if self.given.known:
-                    fitter.model.given.values = self.given.values + (start + s) * self.given_stride
-                if self.fit_location:
-                    fit_with_location(&fitter, &single, &samples[s], &estimate)
-                else:
-                    fit_sample(&fitter, &condensers[s], &samples[s], &estimate)
-                self.store(start + s, &estimate, &condensers[s])
-                if fitter.tracing and not self.store_trace(start + s, &fitter):
-                    estimate.status = NO_MEMORY
+                self.finish_sample(start + s, &fitter, &condensers[s], &samples[s], &estimate)
                 if estimate.status >= (MISSING_DATA if failure.sample >= 0 else NO_MLE):
                     failure.sample = start + s
                     failure.estimate = estimate
@@ -220,6 +179,28 @@ cdef class Batch:
             release_condenser(&condensers[s])
         release(&fitter.trace)
         free(tile)
+
+    cdef void finish_sample(
+        self, Py_ssize_t sample, Fitter* fitter, Condenser* condenser, const Rows* rows,
+        Estimate* estimate,
+    ) noexcept nogil:
+        cdef int n = self.reader.family.n_params
+        if self.given.values != NULL:
+            fitter.model.given.values = self.given.values + sample * self.given_stride
+            fitter.model.given.zero_fraction = fitter.model.given.values[n + 1]
+        if self.fit_location:
+            fit_with_location(fitter, condenser, rows, estimate)
+        else:
+            fit_sample(fitter, condenser, rows, estimate)
+        if self.reader.zeros == ZEROS_SEPARATE:
+            add_zero_fraction(fitter, condenser, self.n_reported - 1, estimate)
+        self.store(sample, estimate, condenser)
+        if fitter.tracing and not self.store_trace(
+                sample, fitter.trace.data, fitter.traced * (n + 1)):
+            estimate.status = NO_MEMORY
+        if self.inquiry.count and estimate.status <= BOUNDARY:
+            answer(fitter, condenser, rows, estimate, self.fit_location,
+                   for_sample(self.inquiry, sample))
 
     cdef void find_rows(self, Py_ssize_t sample, Rows* rows) noexcept nogil:
         locate(&self.layout, sample, rows)
@@ -237,7 +218,7 @@ cdef class Batch:
         out[N_ITER * size] = estimate.n_iter
         out[PASSES * size] = estimate.passes
         out[LOGLIK * size] = estimate.loglik
-        out[ZEROS * size] = condenser.zeros
+        out[CEILING * size] = estimate.ceiling
         for j in range(<int>KINDS):
             out[(COUNTS + j) * size] = condenser.counts[j]
         for j in range(n):
@@ -249,14 +230,6 @@ cdef class Batch:
             out[LOGLIK * size] = NAN
             for j in range(n * (n + 2)):
                 out[(PARAMS + j) * size] = NAN
-
-    cdef bint store_trace(self, Py_ssize_t sample, const Fitter* fitter) noexcept with gil:
-        cdef size_t size = fitter.traced * (self.reader.family.n_params + 1) * sizeof(double)
-        try:
-            self.traces[sample] = (<char*>fitter.trace.data)[:size] if size else b""
-        except MemoryError:
-            return False
-        return True
 
 
 cdef void feed_tile(Tile* tile, const Reader* reader, const Rows* samples, int size) noexcept nogil:
@@ -296,18 +269,3 @@ def lowest_and_excess(cnp.ndarray values not None):
         count += sums.extent.weight
         start += BLOCK
     return least, (total / count + (pivot - least) if count == rows.count else NAN)
-
-
-def cancelled():
-    """Whether this thread has been asked to stop."""
-    return hasattr(this_thread, "stop") and this_thread.stop.is_set()
-
-
-cdef bint should_stop(void* owner) noexcept with gil:
-    cdef Batch batch = <Batch>owner
-    try:
-        PyErr_CheckSignals()
-    except BaseException as error:
-        batch.error = error
-        return True
-    return cancelled()

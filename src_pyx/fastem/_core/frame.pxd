@@ -1,7 +1,7 @@
 # How a family sees the data: each number x becomes a y that is measured from inside the
 # sample. So no result depends on the data's units, and nothing overflows because of them.
 
-from libc.math cimport INFINITY, log
+from libc.math cimport INFINITY, exp, log
 
 from fastem._core.elementary cimport greater, lesser, log_ratio, logarithm
 
@@ -28,6 +28,14 @@ cdef inline double to_y(Frame frame, double x) noexcept nogil:
         return x
     # Halves cannot overflow. Beyond the clip, every tail is 0 or 1.
     return lesser(1e100, greater(-1e100, (0.5 * x - 0.5 * frame.unit) / (0.5 * frame.span)))
+
+
+cdef inline double from_y(Frame frame, double y) noexcept nogil:
+    cdef double root
+    if frame.support == POSITIVE:
+        root = exp(0.5 * y)  # exp(y) could overflow where the product does not
+        return frame.unit * root * root
+    return max(y, 0.0) if frame.support == COUNTS else frame.unit + frame.span * y
 
 
 cdef inline void all_to_y(Frame frame, const double* x, double* y, Py_ssize_t count) noexcept nogil:

@@ -10,7 +10,7 @@ from fastem._core.existence cimport judge_position_and_shape
 from fastem._core.family cimport (
     Bend, Condensed, Exact, Family, Given, Jet, Model, Points, Terms, set_terms,
 )
-from fastem._core.frame cimport POSITIVE
+from fastem._core.frame cimport POSITIVE, from_y
 from fastem._core.gamma_statistics cimport absorb, recentred, sum_of_y
 from fastem._core.incomplete_gamma cimport (
     AT_FIXED_X, FOR_FIT, Arguments, IncompleteGamma, LogTails, log_tails, set_shape,
@@ -258,6 +258,10 @@ cdef inline Bend bend(const Model* _model, const double* point) noexcept nogil:
                 lesser(exp(-0.5 * point[LOG_SHAPE]), 0.7))
 
 
+cdef inline double mean(const Model* _model, const double* point) noexcept nogil:
+    return point[LOG_MEAN]
+
+
 cdef inline double reach(const double* point, const double* step) noexcept nogil:
     return max(growing_reach(point[LOG_MEAN], step[LOG_MEAN]), fabs(step[LOG_SHAPE]))
 
@@ -265,9 +269,8 @@ cdef inline double reach(const double* point, const double* step) noexcept nogil
 cdef inline void to_params(
     const Model* model, const double* point, double* params, double* sizes,
 ) noexcept nogil:
-    cdef double root = exp(0.5 * (point[LOG_MEAN] - point[LOG_SHAPE]))
     sizes[SHAPE] = params[SHAPE] = exp(point[LOG_SHAPE])
-    sizes[SCALE] = params[SCALE] = model.data.frame.unit * root * root
+    sizes[SCALE] = params[SCALE] = from_y(model.data.frame, point[LOG_MEAN] - point[LOG_SHAPE])
 
 
 cdef inline void jacobian(const Model* _model, const double* _point, double* rows) noexcept nogil:
@@ -279,8 +282,8 @@ cdef inline void jacobian(const Model* _model, const double* _point, double* row
 
 cdef inline Family gamma_family() noexcept nogil:
     return Family(
-        n_params=2, support=POSITIVE, finite_at_zero=False, detail=NULL, absorb=absorb,
-        judge=judge_position_and_shape, start=start, move_to=move_to, exact_jet=exact_jet,
-        log_density=log_density, log_tail=log_tail, em_step=em_step, bend=bend, reach=reach,
-        to_params=to_params, jacobian=jacobian,
+        n_params=2, support=POSITIVE, finite_at_zero=False, has_mu=False, logs_shape=True,
+        detail=NULL, absorb=absorb, judge=judge_position_and_shape, start=start, move_to=move_to,
+        exact_jet=exact_jet, log_density=log_density, log_tail=log_tail, em_step=em_step,
+        bend=bend, mean=mean, reach=reach, to_params=to_params, jacobian=jacobian,
     )

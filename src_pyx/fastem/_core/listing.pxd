@@ -1,8 +1,10 @@
 # A sample's rows as plain lists, for a density that cannot be condensed.
 
 from libc.math cimport INFINITY
+from libc.stdint cimport uint64_t
 
 from fastem._core.density cimport List
+from fastem._core.elementary cimport to_bits
 from fastem._core.memory cimport Buffer, release, reserve
 from fastem._core.pulse cimport interrupted
 from fastem._core.reader cimport Gathered, Reader, adjust, gather, read
@@ -77,3 +79,16 @@ cdef inline bint list_rows(
             lists[which].ends[i], lists[which].uppers[i] = entries[i].end, entries[i].upper
             lists[which].weights[i] = entries[i].weight if which < KINDS else -entries[i].weight
     return True
+
+
+cdef inline double checksum(const List* lists) noexcept nogil:
+    cdef uint64_t total = 0, key
+    cdef Py_ssize_t i
+    cdef int which
+    for which in range(LISTS):
+        for i in range(lists[which].count):
+            key = (to_bits(lists[which].ends[i]) + 3 * to_bits(lists[which].uppers[i])
+                   + 5 * to_bits(lists[which].weights[i]) + which)
+            key = (key ^ key >> 32) * 0x9E3779B97F4A7C15ULL
+            total += (key ^ key >> 32) * 0xD1342543DE82EF95ULL
+    return total >> 12

@@ -209,20 +209,25 @@ cdef inline void add_location(Estimate* out, int n, double loc, const Peak* peak
             out.correlation[j * MAX_REPORTED + k] = old * own[j] * own[k] + shared[j] * shared[k]
 
 
+cdef inline void read_at_lowest(Fitter* fitter, Rows* rows, bint bounded) noexcept nogil:
+    """Prepare for a fit with the location at `rows.loc`, the smallest value (Smith 1985)."""
+    rows.gap = 0.0
+    if fitter.reader.family.finite_at_zero and fitter.reader.zeros != ZEROS_SEPARATE:
+        fitter.reader.zeros = ZEROS_KEPT
+    else:
+        rows.dropped = NAN if bounded else rows.loc
+        rows.loc = nextafter(rows.loc, -INFINITY)
+
+
 cdef inline void fit_at_lowest(Profile* self, bint bounded) noexcept nogil:
-    """With the location at the smallest value (Smith 1985)."""
     cdef Fitter* fitter = self.fitter
     cdef Rows rows = self.rows
     cdef Zeros zeros = fitter.reader.zeros
-    rows.gap = 0.0
-    if fitter.reader.family.finite_at_zero and zeros != ZEROS_SEPARATE:
-        fitter.reader.zeros = ZEROS_KEPT
-    else:
-        rows.loc = nextafter(rows.loc, -INFINITY)
-        rows.dropped = NAN if bounded else self.rows.loc
+    read_at_lowest(fitter, &rows, bounded)
     read_and_fit(fitter, self.condenser, &rows, self.last)
     fitter.reader.zeros = zeros
     add_location(self.last, fitter.reader.family.n_params, rows.loc, NULL)
+    self.last.ceiling, self.last.at_ceiling = self.rows.loc, True
     if bounded:
         return
     self.last.loglik = NAN
@@ -295,6 +300,7 @@ cdef inline void fit_with_location(
         profile.rows.gap = 0.0
         read_and_fit(fitter, condenser, &profile.rows, out)
         add_location(out, n, profile.rows.loc, &found.best)
+        out.ceiling = lowest
     elif found.first_move < 0 and not found.near_value > found.far_value:
         fail(out, NO_MLE, "location_runs_away")
     elif at_a_value and found.last_move > 0:

@@ -1,14 +1,14 @@
 # What the families share whose y is a shifted and scaled standard variable, z = k y - a.
 # The working coordinates are a and k: without truncation the log-likelihood is concave in them.
 
-from libc.math cimport NAN, exp, fabs, log, sqrt
+from libc.math cimport NAN, fabs, log, sqrt
 
 from fastem._core.elementary cimport greater, lesser
 from fastem._core.existence cimport is_one_sided, judge_position_and_shape, mean_y
 from fastem._core.family cimport (
     CHUNK, Bend, Condensed, Curve, Family, Jet, Model, Points, Terms, Verdict, set_terms,
 )
-from fastem._core.frame cimport POSITIVE, Support, to_y
+from fastem._core.frame cimport POSITIVE, Support, from_y, to_y
 from fastem._core.rows cimport KINDS, LEFT, RIGHT
 from fastem._core.starts cimport (
     Allowance, Range, allow_for, growing_reach, stand_in, telling_range,
@@ -22,6 +22,7 @@ cdef struct Standard:
     # Logs of the density and of a tail, with their derivatives in z.
     void (*log_density)(const double* z, int count, Curve* out) noexcept nogil
     void (*log_tail)(bint upper, const double* z, int count, Curve* out) noexcept nogil
+    void (*log_moment)(double t, double* out) noexcept nogil  # log E[exp(t z)], for t > 0
     double mean
     double deviation
     double width     # over which the log tails bend
@@ -29,14 +30,14 @@ cdef struct Standard:
     bint has_shape   # the parameters are (k, scale); if not, (mu, sigma)
 
 
-cdef inline int position_parameter(const Model* model) noexcept nogil:
+cdef inline int position_index(const Model* model) noexcept nogil:
     """Its index; that of the other parameter is 1 less this."""
     return (<const Standard*>model.detail).has_shape
 
 
 cdef inline double given_position(const Model* model) noexcept nogil:
     """The y at which z is 0."""
-    cdef double value = model.given.values[position_parameter(model)]
+    cdef double value = model.given.values[position_index(model)]
     if model.data.frame.support == POSITIVE and not (<const Standard*>model.detail).has_shape:
         return value - log(model.data.frame.unit)
     return to_y(model.data.frame, value)
@@ -91,7 +92,7 @@ cdef inline Verdict judge(const Model* model) noexcept nogil:
     cdef double position, slack = 0.0, zero = 0.0, slope = 0.0, size = 0.0, part
     cdef Curve curve
     cdef int side
-    if model.given.fixed != 1 << position_parameter(model):
+    if model.given.fixed != 1 << position_index(model):
         return judge_position_and_shape(model)
     position = given_position(model)
     if data.frame.support == POSITIVE and not standard.has_shape:
@@ -122,7 +123,7 @@ cdef inline void start(const Model* model, double* point) noexcept nogil:
     cdef double weight = data.exact.weight, mean = 0.0, squares = 0.0, y, deviation, k, position
     cdef Allowance right, left
     cdef Py_ssize_t i
-    cdef int kind, other = 1 - position_parameter(model)
+    cdef int kind, other = 1 - position_index(model)
     if weight > 0.0:  # the normal's statistics: the mean and the standard deviation
         y, deviation = data.exact.y + data.exact.shift / data.frame.span, data.exact.spread
         mean = weight * y
@@ -149,7 +150,7 @@ cdef inline void start(const Model* model, double* point) noexcept nogil:
         k = k if standard.has_shape else data.frame.span / k
     position = mean + (standard.deviation * (right.pull * sqrt(right.reach)
                                              - left.pull * sqrt(left.reach)) - standard.mean) / k
-    if model.given.known >> position_parameter(model) & 1:
+    if model.given.known >> position_index(model) & 1:
         position = given_position(model)
         if not model.given.known >> other & 1:
             k = 1.0 / sqrt(1.0 / (k * k) + (position - mean) * (position - mean))
@@ -158,7 +159,7 @@ cdef inline void start(const Model* model, double* point) noexcept nogil:
         deviation = 3.0 + fabs(log(weight))
         if not model.given.known >> other & 1:
             k = deviation / (y - position) if k * (y - position) > deviation else k
-        elif not model.given.known >> position_parameter(model) & 1:
+        elif not model.given.known >> position_index(model) & 1:
             position = greater(y - deviation / k, position)
     point[OFFSET] = k * position
     point[SHARPNESS] = k
@@ -167,6 +168,14 @@ cdef inline void start(const Model* model, double* point) noexcept nogil:
 cdef inline Bend bend(const Model* model, const double* point) noexcept nogil:
     return Bend(point[OFFSET] / point[SHARPNESS],
                 (<const Standard*>model.detail).width / point[SHARPNESS])
+
+
+cdef inline double mean_at(const Model* model, const double* point) noexcept nogil:
+    cdef const Standard* standard = <const Standard*>model.detail
+    cdef double inverse = 1.0 / point[SHARPNESS], beyond = standard.mean * inverse
+    if model.data.frame.support == POSITIVE:
+        standard.log_moment(inverse, &beyond)
+    return point[OFFSET] * inverse + beyond
 
 
 cdef inline double reach(const double* point, const double* step) noexcept nogil:
@@ -178,11 +187,10 @@ cdef inline double reach(const double* point, const double* step) noexcept nogil
 cdef inline void to_params(
     const Model* model, const double* point, double* params, double* sizes,
 ) noexcept nogil:
-    cdef double position = point[OFFSET] / point[SHARPNESS], unit = model.data.frame.unit, root
+    cdef double position = point[OFFSET] / point[SHARPNESS], unit = model.data.frame.unit
     if (<const Standard*>model.detail).has_shape:
-        root = exp(0.5 * position)
         sizes[0] = params[0] = point[SHARPNESS]
-        sizes[1] = params[1] = unit * root * root
+        sizes[1] = params[1] = from_y(model.data.frame, position)
     else:
         params[0] = position * model.data.frame.span + (
             log(unit) if model.data.frame.support == POSITIVE else unit)
@@ -192,8 +200,8 @@ cdef inline void to_params(
 cdef inline void jacobian(const Model* model, const double* point, double* rows) noexcept nogil:
     cdef bint has_shape = (<const Standard*>model.detail).has_shape
     cdef double inverse = 1.0 / point[SHARPNESS]
-    cdef double* position = rows + 2 * position_parameter(model)
-    cdef double* other = rows + 2 * (1 - position_parameter(model))
+    cdef double* position = rows + 2 * position_index(model)
+    cdef double* other = rows + 2 * (1 - position_index(model))
     position[OFFSET] = inverse if has_shape else 1.0
     position[SHARPNESS] = -point[OFFSET] * inverse * position[OFFSET]
     other[OFFSET] = 0.0
@@ -202,8 +210,8 @@ cdef inline void jacobian(const Model* model, const double* point, double* rows)
 
 cdef inline Family location_scale_family(const Standard* standard, Support support) noexcept nogil:
     return Family(
-        n_params=2, support=support, finite_at_zero=False, detail=standard, absorb=NULL,
-        judge=judge, start=start, move_to=move_to, exact_jet=NULL, log_density=log_density,
-        log_tail=log_tail, em_step=NULL, bend=bend, reach=reach, to_params=to_params,
-        jacobian=jacobian,
+        n_params=2, support=support, finite_at_zero=False, has_mu=not standard.has_shape,
+        logs_shape=False, detail=standard, absorb=NULL, judge=judge, start=start, move_to=move_to,
+        exact_jet=NULL, log_density=log_density, log_tail=log_tail, em_step=NULL, bend=bend,
+        mean=mean_at, reach=reach, to_params=to_params, jacobian=jacobian,
     )

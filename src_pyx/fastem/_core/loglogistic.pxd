@@ -1,6 +1,6 @@
 # The log-logistic family: its logarithm is logistic.
 
-from libc.math cimport fabs
+from libc.math cimport INFINITY, M_PI, fabs, log, sin
 
 from fastem._core.elementary cimport exponential, greater, logarithm
 from fastem._core.family cimport Curve, Family
@@ -43,8 +43,13 @@ cdef inline void logistic_log_tail(
         out.second[i] = -split.smaller * split.larger
 
 
+cdef inline void logistic_log_moment(double t, double* out) noexcept nogil:
+    out[0] = log(M_PI * t / sin(M_PI * min(t, 1.0 - t))) if t < 1.0 else INFINITY
+
+
 cdef inline Family loglogistic_family(Standard* standard) noexcept nogil:
     standard[0] = Standard(
-        log_density=logistic_log_density, log_tail=logistic_log_tail, mean=0.0, deviation=1.8138,
-        width=1.2, steep=False, has_shape=True)
+        log_density=logistic_log_density, log_tail=logistic_log_tail,
+        log_moment=logistic_log_moment, mean=0.0, deviation=1.8138, width=1.2, steep=False,
+        has_shape=True)
     return location_scale_family(standard, POSITIVE)

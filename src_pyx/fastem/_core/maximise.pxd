@@ -4,17 +4,19 @@ from libc.math cimport INFINITY, fabs, sqrt
 
 from fastem._core.family cimport MAX_JET, MAX_PARAMS, Condensed, Family, Given, Verdict
 from fastem._core.fitter cimport (
-    BOUNDARY, CONVERGED, INTERRUPTED, MAX_REPORTED, NO_MEMORY, NO_MLE, NOT_CONVERGED, Estimate,
-    Fitter, add_to_trace, em_step, evaluate_for_solver, fail, step_length, step_reach,
-    write_params,
+    BOUNDARY, CONVERGED, INTERRUPTED, MAX_REPORTED, NO_MEMORY, NO_MLE, NOT_CONVERGED,
+    PANEL_TOLERANCE, Estimate, Fitter, add_to_trace, em_step, evaluate_for_solver, fail,
+    step_length, step_reach, write_params,
 )
 from fastem._core.frame cimport log_unit
 from fastem._core.linear cimport dot, restrict_basis
+from fastem._core.reader cimport ZEROS_SEPARATE
 from fastem._core.rows cimport EXACT, INTERVAL
 from fastem._core.solver cimport (
     ABANDONED, AT_MAXIMUM, LEVELS_OFF, NEWTON, OUT_OF_ITERATIONS, PLAIN_EM, Ending, Objective,
     Settings, Solver, climb, resume_from, set_up, solve_free,
 )
+from fastem._core.zeros cimport Binomial, count_zeros, zero_loglik
 
 cdef extern from *:
     # Under truncation the likelihood can level off towards an edge. A gain below this for
@@ -127,7 +129,7 @@ cdef inline Ending look_elsewhere(
     cdef Objective quiet = solver.objective[0]
     cdef Solver scout
     cdef Ending other
-    cdef bint resolved = self.resolved
+    cdef double panel_error = self.panel_error
     cdef int n = quiet.n_params, side, j
     quiet.observe = NULL
     quiet.em_step = NULL
@@ -149,13 +151,15 @@ cdef inline Ending look_elsewhere(
             ending = resume_from(solver, self.settings, scout.point)
             if other != AT_MAXIMUM and self.settings.method != NEWTON and ending != ABANDONED:
                 ending = LEVELS_OFF
-            resolved = self.resolved
-    self.resolved = resolved
+            panel_error = self.panel_error
+    self.panel_error = panel_error
     return ending
 
 
-cdef inline bint maximise(Fitter* self, Estimate* out, double* point) noexcept nogil:
-    """Fill `out`, and leave the last iterate in `point`. False if the panels were too coarse."""
+cdef inline bint maximise(Fitter* self, Estimate* out) noexcept nogil:
+    """Fill `out` from the last iterate. False if the panels were too coarse."""
+    cdef double* point = &out.point[0]
+    cdef Binomial binomial
     cdef const Family* family = self.reader.family
     cdef const Condensed* data = self.model.data
     cdef Given given = self.model.given
@@ -178,7 +182,8 @@ cdef inline bint maximise(Fitter* self, Estimate* out, double* point) noexcept n
         return True
     if verdict.at_zero:
         out.status = BOUNDARY
-        out.params[0] = out.loglik = 0.0
+        out.params[0] = out.loglik = self.constant = 0.0
+        point[0] = -700.0  # as near as the coordinate comes
         return True
     family.start(&self.model, point)
     objective = Objective(
@@ -197,7 +202,10 @@ cdef inline bint maximise(Fitter* self, Estimate* out, double* point) noexcept n
         self.model.given = given
         refuge = own_start
     self.constant = -data.weight[<int>EXACT] * log_unit(data.frame)
-    self.resolved = self.trace_is_exact = True
+    if self.reader.zeros == ZEROS_SEPARATE:
+        binomial = count_zeros(self.likelihood.condenser, given.zero_fraction)
+        self.constant += zero_loglik(&binomial, binomial.fraction)
+    self.trace_is_exact = True
     self.likelihood.left_the_windows = False
     set_up(&solver, &objective, room)
     ending = climb(&solver, self.settings, point, refuge)
@@ -213,4 +221,4 @@ cdef inline bint maximise(Fitter* self, Estimate* out, double* point) noexcept n
     for j in range(n):
         point[j] = solver.point[j]
     conclude(self, &solver, ending, travelled, out)
-    return self.resolved and self.trace_is_exact
+    return self.panel_error <= PANEL_TOLERANCE and self.trace_is_exact

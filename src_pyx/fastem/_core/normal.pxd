@@ -44,6 +44,10 @@ cdef inline void normal_log_tail(bint upper, const double* z, int count, Curve* 
         out.second[i] = -hazard * (excess if beyond else hazard + far)
 
 
+cdef inline void normal_log_moment(double t, double* out) noexcept nogil:
+    out[0] = 0.5 * t * t
+
+
 cdef inline void merge_moments(Exact* total, Exact part, bint in_logs) noexcept nogil:
     cdef double weight = total.weight + part.weight
     cdef double old = total.weight / weight, new = part.weight / weight, gap, size
@@ -175,10 +179,11 @@ cdef inline void em_step(
 
 cdef inline Family normal_family(Standard* standard, Support support) noexcept nogil:
     """The lognormal, on positive support."""
-    cdef Family family = location_scale_family(standard, support)
+    cdef Family family
     standard[0] = Standard(
-        log_density=normal_log_density, log_tail=normal_log_tail, mean=0.0, deviation=1.0,
-        width=1.0, steep=False, has_shape=False)
+        log_density=normal_log_density, log_tail=normal_log_tail, log_moment=normal_log_moment,
+        mean=0.0, deviation=1.0, width=1.0, steep=False, has_shape=False)
+    family = location_scale_family(standard, support)
     family.absorb = absorb_values if support == REAL else absorb_logs
     family.exact_jet = exact_jet
     family.em_step = em_step

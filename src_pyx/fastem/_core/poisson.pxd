@@ -71,6 +71,9 @@ cdef inline void start(const Model* model, double* point) noexcept nogil:
     cdef double total = 0.0, weight = 0.0, y
     cdef Py_ssize_t i
     cdef int kind
+    if model.given.known:
+        point[0] = log(model.given.values[0])
+        return
     for kind in range(<int>KINDS):
         points = &data.points[kind]
         for i in range(points.count):
@@ -79,8 +82,7 @@ cdef inline void start(const Model* model, double* point) noexcept nogil:
                 y += 1.0 + 0.5 * greater(y, 0.0) ** 0.5
             total += points.weight[i] * (y + 0.5 if kind == INTERVAL else y)
             weight += points.weight[i]
-    point[0] = log(model.given.values[0] if model.given.known else
-                   total / weight if total > 0.0 else 0.5)
+    point[0] = log(total / weight if total > 0.0 else 0.5)
 
 
 cdef inline void em_step(
@@ -95,9 +97,14 @@ cdef inline Bend bend(const Model* _model, const double* point) noexcept nogil:
     return Bend(exp(point[0]) - 1.0, 0.0)
 
 
+cdef inline double mean_at(const Model* _model, const double* point) noexcept nogil:
+    return exp(point[0])
+
+
 cdef inline Family poisson_family() noexcept nogil:
     return Family(
-        n_params=1, support=COUNTS, finite_at_zero=False, detail=NULL, absorb=NULL, judge=judge,
-        start=start, move_to=move_to, exact_jet=NULL, log_density=log_density, log_tail=log_tail,
-        em_step=em_step, bend=bend, reach=reach, to_params=to_params, jacobian=jacobian,
+        n_params=1, support=COUNTS, finite_at_zero=False, has_mu=False, logs_shape=False,
+        detail=NULL, absorb=NULL, judge=judge, start=start, move_to=move_to, exact_jet=NULL,
+        log_density=log_density, log_tail=log_tail, em_step=em_step, bend=bend, mean=mean_at,
+        reach=reach, to_params=to_params, jacobian=jacobian,
     )

@@ -7,6 +7,6 @@ cdef enum:
     N_ITER
     PASSES
     LOGLIK
-    ZEROS
+    CEILING
     COUNTS
     PARAMS = COUNTS + <int>KINDS  # then the standard errors, then the correlations

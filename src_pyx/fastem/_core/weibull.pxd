@@ -1,9 +1,12 @@
 # The Weibull family: its logarithm has the distribution of the smallest extreme value.
 
+from libc.math cimport log
+
 from fastem._core.elementary cimport Complement, complement, exponential, greater, lesser
 from fastem._core.family cimport Curve, Family
 from fastem._core.frame cimport POSITIVE
 from fastem._core.location_scale cimport Standard, location_scale_family
+from fastem._core.log_gamma cimport LogGamma, set_log_gamma
 
 
 cdef inline double hazard(double z) noexcept nogil:
@@ -39,8 +42,15 @@ cdef inline void extreme_log_tail(
         out.second[i] = slope * (-rate * (0.5 + rate / 12.0) if rate < 1e-4 else 1.0 - rate - slope)
 
 
+cdef inline void extreme_log_moment(double t, double* out) noexcept nogil:
+    """log Gamma(1 + t)."""
+    cdef LogGamma gamma
+    set_log_gamma(&gamma, t, log(t))
+    out[0] = (t * (gamma.log_a - 1.0) if t >= 1.0 else 0.0) - gamma.offset
+
+
 cdef inline Family weibull_family(Standard* standard) noexcept nogil:
     standard[0] = Standard(
-        log_density=extreme_log_density, log_tail=extreme_log_tail, mean=-0.5772, deviation=1.2825,
-        width=0.7, steep=True, has_shape=True)
+        log_density=extreme_log_density, log_tail=extreme_log_tail, log_moment=extreme_log_moment,
+        mean=-0.5772, deviation=1.2825, width=0.7, steep=True, has_shape=True)
     return location_scale_family(standard, POSITIVE)

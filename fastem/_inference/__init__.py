@@ -1,0 +1,1 @@
+"""What follows a fit: intervals, the bootstrap and the test of fit."""

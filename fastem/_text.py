@@ -1,0 +1,129 @@
+"""Reads the cells of a column that a laboratory has typed."""
+
+import math
+import re
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastem._arrays import Floats, as_array, as_floats, describe_position, masked_view
+from fastem._errors import DataError
+
+BELOW, AT_MOST, EQUAL, AT_LEAST, ABOVE = range(-2, 3)
+_SIGNS = {
+    **dict.fromkeys(("", "="), EQUAL),
+    **dict.fromkeys(("<", "\N{FULLWIDTH LESS-THAN SIGN}"), BELOW),
+    **dict.fromkeys((">", "\N{FULLWIDTH GREATER-THAN SIGN}"), ABOVE),
+    **dict.fromkeys(("<=", "=<", "≤", "≦", "⩽"), AT_MOST),
+    **dict.fromkeys((">=", "=>", "≥", "≧", "⩾"), AT_LEAST),
+}
+_MISSING = ("", "na", "n/a", "#n/a", "nan", "<na>")
+_NOT_DETECTED = r"(?i)(?:n\.?d\.?|bdl|bql)\s*(?:\((.*)\)|(.*))"
+_CELL = r"([^\d.,+-]*)([+-]?)([\d.,]+)([eE][+-]?\d+)?"
+_THOUSANDS = r"[1-9]\d{0,2}"
+_LONGEST = 100  # characters, without the spaces around them
+
+
+class _UnreadableError(Exception):
+    """Its text completes the sentence "The cell ..."."""
+
+
+def read_cells(cells: Any) -> tuple[Floats, NDArray[np.int8]]:
+    """Return each cell's number, NaN if it is missing, and its sign."""
+    masked = masked_view(cells)
+    if masked is not None:
+        cells = np.where(np.ma.getmaskarray(masked), np.array(None), masked.data.astype(object))
+    # As objects, since NumPy would turn a list's numbers into text.
+    array = np.array(cells, object) if isinstance(cells, list | tuple) else as_array(cells, "cells")
+    array = np.atleast_1d(array)
+    if array.dtype.kind not in "OSUT":
+        return as_floats(array, "cells"), np.zeros(array.shape, np.int8)
+    items = array.ravel().tolist()
+    try:
+        places = dict.fromkeys(items, 0)  # a column repeats itself: read each cell once
+    except TypeError:
+        raise DataError("cells must be a rectangular array of texts and numbers.") from None
+
+    def refusal(cell: Any, problem: object) -> DataError:
+        first = next(i for i, item in enumerate(items) if item is cell)
+        index = tuple(map(int, np.unravel_index(first, array.shape)))
+        return DataError(f"The cell at {describe_position(index)}, {cell!r:.60}, {problem}.")
+
+    read = []
+    for place, cell in enumerate(places):
+        places[cell] = place
+        try:
+            read.append(_read(cell))
+        except _UnreadableError as problem:
+            raise refusal(cell, problem) from None
+    values, signs, decimal_commas = zip(*read, strict=True) if read else ((), (), ())
+    if any(decimal_commas):
+        for cell in places:
+            if isinstance(cell, str) and re.search(rf"(?<![\d.]){_THOUSANDS}\.\d{{3}}\s*$", cell):
+                raise refusal(
+                    cell, "is ambiguous: other cells have a decimal comma, so its point may "
+                    "separate thousands. Use one decimal mark throughout"
+                )  # fmt: skip
+    order = np.fromiter(map(places.__getitem__, items), np.intp, len(items)).reshape(array.shape)
+    return np.array(values, np.float64)[order], np.array(signs, np.int8)[order]
+
+
+def _read(cell: Any) -> tuple[float, int, bool]:
+    """Return the number, the sign, and whether it has a decimal comma."""
+    if isinstance(cell, bytes):
+        cell = cell.decode(errors="replace")
+    if not isinstance(cell, str):
+        return _as_number(cell), EQUAL, False
+    if "_" not in cell:
+        try:  # speed: most cells are like "0.7" or "<0.5"
+            below = cell[:1] == "<"
+            if math.isfinite(value := float(cell[below:])):
+                return value, BELOW if below else EQUAL, False
+        except ValueError:
+            pass
+    text = cell.strip().replace("\N{MINUS SIGN}", "-")
+    if text.lower() in _MISSING:
+        return math.nan, EQUAL, False
+    if len(text) > _LONGEST:
+        raise _UnreadableError("is too long to be a number")
+    if undetected := re.fullmatch(_NOT_DETECTED, text):
+        text = (undetected[1] or undetected[2] or "").strip()
+    parts = re.fullmatch(_CELL, text)
+    sign = _SIGNS.get("".join(parts[1].split())) if parts else None
+    if not any(map(str.isdigit, text)) or (undetected and (sign is None or sign >= EQUAL)):
+        raise _UnreadableError(
+            'has no number or limit. Write a non-detect with its detection limit, as "<0.5", and '
+            "leave a missing value blank"
+        )
+    if parts is None or sign is None:
+        raise _UnreadableError("is not a number, with at most one of <, <=, > and >= before it")
+    digits, decimal_comma = _without_separators(parts[3])
+    value = float(parts[2] + digits + (parts[4] or ""))
+    if math.isinf(value):
+        raise _UnreadableError("is too large for a floating-point number")
+    return value, sign, decimal_comma
+
+
+def _without_separators(digits: str) -> tuple[str, bool]:
+    if re.fullmatch(rf"{_THOUSANDS},\d{{3}}", digits):
+        raise _UnreadableError(
+            f"is ambiguous: its comma may separate thousands or decimals. Write it as "
+            f"{digits.replace(',', '')} or {digits.replace(',', '.')}"
+        )
+    if re.fullmatch(rf"\d+\.?\d*|\.\d+|{_THOUSANDS}(,\d{{3}})+(\.\d*)?", digits):
+        return digits.replace(",", ""), False
+    if re.fullmatch(rf"(\d+|{_THOUSANDS}(\.\d{{3}})+),\d+", digits):
+        return digits.replace(".", "").replace(",", "."), True
+    raise _UnreadableError("has commas or points where no number has them")
+
+
+def _as_number(cell: Any) -> float:
+    if type(cell) is float:
+        return cell
+    try:
+        if not isinstance(cell, bool | np.bool_):
+            return as_floats(np.array([cell], object), "cell").item()
+    except DataError:
+        pass
+    raise _UnreadableError("is neither text nor a number")

@@ -1,8 +1,8 @@
-# Each command makes its own virtual environment, and builds the kernels in place.
+# Each command makes its own virtual environment. The first four build the kernels in place.
 PYTHON ?= python3
 SOURCES := setup.py pyproject.toml $(wildcard src_pyx/fastem/_core/*)
 
-.PHONY: demo test lint bench
+.PHONY: demo test lint bench wheel test-installs test-clang test-checked
 .PRECIOUS: .venv-%/ready
 
 demo: .venv-demo/ready
@@ -22,6 +22,19 @@ lint: .venv-lint/ready
 bench: .venv-bench/ready
 	OPENBLAS_NUM_THREADS=1 .venv-bench/bin/python -m pytest -q benchmarks \
 		--benchmark-quiet --benchmark-max-time=0.5 $(ARGS)
+
+# An sdist and, from that, an audited manylinux wheel: both in dist/.
+wheel:
+	rm -rf dist
+	$(PYTHON) -m venv .venv-wheel
+	.venv-wheel/bin/python -m pip install --quiet build auditwheel patchelf abi3audit
+	.venv-wheel/bin/python -m build --quiet
+	PATH="$(CURDIR)/.venv-wheel/bin:$$PATH" auditwheel repair --wheel-dir dist dist/*-linux_*.whl
+	rm dist/*-linux_*.whl
+	.venv-wheel/bin/abi3audit --strict --summary dist/*.whl
+
+test-installs test-clang test-checked: wheel
+	PYTHON=$(PYTHON) tools/test_release.sh $(@:test-%=%)
 
 .venv-%/ready: $(SOURCES)
 	$(PYTHON) -m venv $(@D)

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from fastem._errors import DataError
 
 Floats: TypeAlias = NDArray[np.float64]
+Axes: TypeAlias = dict[Any, tuple[int, Any]]  # by name, the size and the labels or None
 
 _FLOAT64 = np.dtype(np.float64)
 _BOOL = np.dtype(np.bool_)
@@ -67,11 +68,26 @@ def as_floats(data: Any, name: str) -> Floats:
         raise DataError(f"{name} must be an array of numbers: {error}.{hint}") from None
 
 
-def like_dims(column: Any, values: Any) -> Any:
-    """If both are xarray's, and the values have all the column's dimensions, broadcast it."""
-    if not (hasattr(column, "variable") and set(column.dims) <= set(values.dims)):
+def named_axes(values: Any) -> Axes | None:
+    """The dimensions of an xarray, or None for anything else."""
+    if not (hasattr(values, "dims") and hasattr(values, "variable")):
+        return None
+    return {name: (size, values.indexes.get(name)) for name, size in values.sizes.items()}
+
+
+def on_axes(column: Any, axes: Axes) -> Any:
+    """Broadcast an xarray by the names of its dimensions. Any others that it has go in front."""
+    own = named_axes(column)
+    if own is None or own.keys().isdisjoint(axes):
         return column
-    return column.variable.set_dims(dict(values.sizes))
+    for name in own.keys() & axes.keys():
+        (size, labels), (their_size, their_labels) = own[name], axes[name]
+        if size != their_size or not (
+            labels is None or their_labels is None or labels.equals(their_labels)
+        ):
+            raise DataError(f"The arrays differ in their coordinate {name!r}. Use xarray.align.")
+    order = {name: own[name] for name in own if name not in axes} | axes
+    return column.variable.set_dims({name: size for name, (size, _) in order.items()})
 
 
 def check_broadcast(array: NDArray[Any], shape: tuple[int, ...], name: str) -> None:

@@ -1,6 +1,7 @@
 """`fastem.fit`: checks the request, runs the kernel, and reports what failed."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any, Literal, NoReturn
 
 from numpy.typing import ArrayLike
@@ -8,7 +9,7 @@ from numpy.typing import ArrayLike
 from fastem._errors import DataError
 from fastem._explain import explain, report_failure
 from fastem._families import Family, get_family
-from fastem._groups import find_groups
+from fastem._groups import align_to_batch, find_groups
 from fastem._job import Job
 from fastem._request import MAX_ITER, METHODS, Request, make_request
 from fastem._result import Fit
@@ -100,8 +101,9 @@ def fit(
             raise DataError("CensoredData reorders its rows, so `groups` needs a fastem.Sample.")
         ragged = find_groups(groups, sample.shape, nan_policy == "omit")
         shape = ragged.labels.shape
-        fixed, start = (ragged.align_each(given) for given in (fixed, start))
-        loc = ragged.align(loc)
+    if shape and (ragged or sample._axes):
+        align = partial(align_to_batch, sample=sample, axis=axis, groups=ragged)
+        fixed, start, loc = _for_each(align, fixed), _for_each(align, start), align(loc)
     request = make_request(
         model, shape, method, fixed, start, loc, zeros, nan_policy, tol, max_iter, trace
     )
@@ -115,6 +117,10 @@ def fit(
     if failure is not None:
         report_failure(result, failure[0], explain(result, *failure), failure[2] != "missing_row")
     return result
+
+
+def _for_each(align: Callable[[Any], Any], given: Any) -> Any:
+    return {name: align(given[name]) for name in given} if hasattr(given, "items") else given
 
 
 def raise_failure(sample: Sample, family: Family, request: Request) -> NoReturn:

@@ -6,8 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fastem._arrays import describe_position
+from fastem._arrays import describe_position, on_axes
 from fastem._errors import DataError
+from fastem._sample import Sample
 
 
 class Groups(NamedTuple):
@@ -31,15 +32,18 @@ class Groups(NamedTuple):
             return [values[label] for label in labels]
         return values
 
-    def align_each(self, given: Any) -> Any:
-        return (
-            {name: self.align(given[name]) for name in given} if hasattr(given, "items") else given
-        )
-
     def position(self, group: int, row: int) -> int:
         """Where a group's row stands in the data."""
         place = int(self.offsets[group]) + row
         return place if self.order is None else int(self.order[place])
+
+
+def align_to_batch(values: Any, sample: Sample, axis: int, groups: Groups | None) -> Any:
+    """Put values that have labels, or named dimensions, in the order of the batch's samples."""
+    if groups is not None:
+        return groups.align(values)
+    axes = enumerate((sample._axes or {}).items())
+    return on_axes(values, {name: known for j, (name, known) in axes if j != axis})
 
 
 def find_groups(groups: Any, shape: tuple[int, ...], omit_missing: bool) -> Groups:

@@ -8,13 +8,15 @@ from numpy.lib.array_utils import normalize_axis_index
 from numpy.typing import ArrayLike, NDArray
 
 from fastem._arrays import (
+    Axes,
     Floats,
     as_array,
     as_column,
     as_floats,
     as_mask,
     check_broadcast,
-    like_dims,
+    named_axes,
+    on_axes,
 )
 from fastem._errors import DataError
 from fastem._text import AT_LEAST, BELOW, read_cells
@@ -51,13 +53,13 @@ class Sample:
     <fastem.Sample of shape (3,)>
     """
 
-    __slots__ = ("_columns", "_dims", "_encoding")
+    __slots__ = ("_axes", "_columns", "_encoding")
 
     # Values or lower ends, upper ends, right marks, left marks, weights and the two
     # truncation points; None if absent.
     _columns: tuple[Floats, Column, Column, Column, Column, Column, Column]
     _encoding: int
-    _dims: tuple[Any, ...] | None  # the names of the axes, if the values came from xarray
+    _axes: Axes | None  # if the values came from xarray
     _keeps_order: ClassVar[bool] = True
 
     def __init__(
@@ -71,7 +73,7 @@ class Sample:
         truncated_above: ArrayLike | None = None,
     ) -> None:
         x = as_floats(values, "values")
-        self._dims = None
+        self._axes = None
         if x is not values:
             right_censored, left_censored, weights, truncated_below, truncated_above = self._align(
                 values, right_censored, left_censored, weights, truncated_below, truncated_above
@@ -110,7 +112,7 @@ class Sample:
         raw = as_array(values, "values")
         x = as_floats(raw, "values")
         sample = cls.__new__(cls)
-        sample._dims = None
+        sample._axes = None
         if x is not values:
             left, right, weights, truncated_below, truncated_above = sample._align(
                 values, left, right, weights, truncated_below, truncated_above
@@ -149,7 +151,7 @@ class Sample:
         {'exact': 1.0, 'right': 1.0, 'left': 1.0, 'interval': 1.0}
         """
         sample = cls.__new__(cls)
-        sample._dims = None
+        sample._axes = None
         if type(lower) is not np.ndarray:
             widest = max(lower, upper, key=lambda end: len(getattr(end, "dims", ())))
             lower, upper, weights, truncated_below, truncated_above = sample._align(
@@ -189,7 +191,7 @@ class Sample:
         """
         values, signs = read_cells(cells)
         sample = _Reported.__new__(_Reported)
-        sample._dims = None
+        sample._axes = None
         common = sample._align(cells, weights, truncated_below, truncated_above)
         right, left = (mask if mask.any() else None for mask in (signs > 0, signs < 0))
         sample._set(MASKS, values, None, right, left, *common)
@@ -198,10 +200,8 @@ class Sample:
 
     def _align(self, values: Any, *columns: Any) -> tuple[Any, ...]:
         """Match xarray's dimensions by their names, not by their order."""
-        if not hasattr(values, "sizes") or not hasattr(values, "variable"):
-            return columns
-        self._dims = values.dims
-        return tuple(like_dims(column, values) for column in columns)
+        self._axes = axes = named_axes(values)
+        return columns if axes is None else tuple(on_axes(column, axes) for column in columns)
 
     def _set(
         self,
@@ -241,7 +241,7 @@ class Sample:
     def _with_columns(self, *columns: Any) -> "Sample":
         """A sample of the same encoding."""
         sample = Sample.__new__(Sample)
-        sample._encoding, sample._columns, sample._dims = self._encoding, columns, None
+        sample._encoding, sample._columns, sample._axes = self._encoding, columns, None
         return sample
 
     def __repr__(self) -> str:
@@ -265,7 +265,7 @@ def split_axes(sample: Sample, axis: int | str | None) -> tuple[int, tuple[int, 
     shape = sample._columns[0].shape
     if axis is not None:
         if isinstance(axis, str):
-            if axis not in (names := sample._dims or ()):
+            if axis not in (names := tuple(sample._axes or ())):
                 raise ValueError(f"axis is {axis!r}, but the data's named axes are {names}.")
             axis = names.index(axis)
         axis = normalize_axis_index(axis, len(shape))

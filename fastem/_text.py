@@ -22,6 +22,7 @@ _MISSING = ("", "na", "n/a", "#n/a", "nan", "<na>")
 _NOT_DETECTED = r"(?i)(?:n\.?d\.?|bdl|bql)\s*(?:\((.*)\)|(.*))"
 _CELL = r"([^\d.,+-]*)([+-]?)([\d.,]+)([eE][+-]?\d+)?"
 _THOUSANDS = r"[1-9]\d{0,2}"
+_GROUPED = rf",|(?<![\d.]){_THOUSANDS}\.\d{{3}}\s*$"  # may have a separator of thousands
 _LONGEST = 100  # characters, without the spaces around them
 
 
@@ -59,12 +60,9 @@ def read_cells(cells: Any) -> tuple[Floats, NDArray[np.int8]]:
             raise refusal(cell, problem) from None
     values, signs, decimal_commas = zip(*read, strict=True) if read else ((), (), ())
     if any(decimal_commas):
-        for cell in places:
-            if isinstance(cell, str) and re.search(rf"(?<![\d.]){_THOUSANDS}\.\d{{3}}\s*$", cell):
-                raise refusal(
-                    cell, "is ambiguous: other cells have a decimal comma, so its point may "
-                    "separate thousands. Use one decimal mark throughout"
-                )  # fmt: skip
+        for cell, decimal_comma in zip(places, decimal_commas, strict=True):
+            if isinstance(cell, str) and not decimal_comma and re.search(_GROUPED, cell):
+                raise refusal(cell, "is ambiguous beside cells with a decimal comma. Use one style")
     order = np.fromiter(map(places.__getitem__, items), np.intp, len(items)).reshape(array.shape)
     return np.array(values, np.float64)[order], np.array(signs, np.int8)[order]
 
@@ -91,12 +89,14 @@ def _read(cell: Any) -> tuple[float, int, bool]:
         text = (undetected[1] or undetected[2] or "").strip()
     parts = re.fullmatch(_CELL, text)
     sign = _SIGNS.get("".join(parts[1].split())) if parts else None
-    if not any(map(str.isdigit, text)) or (undetected and (sign is None or sign >= EQUAL)):
+    if not any(map(str.isdigit, text)):
         raise _UnreadableError(
-            'has no number or limit. Write a non-detect with its detection limit, as "<0.5", and '
-            "leave a missing value blank"
+            'has no number or limit. Write a value beyond a limit as "<0.5" or ">300", and leave '
+            "a missing value blank"
         )
-    if parts is None or sign is None:
+    if undetected and sign == EQUAL:  # the number is its detection limit
+        sign = BELOW
+    if parts is None or sign is None or (undetected and sign > EQUAL):
         raise _UnreadableError("is not a number, with at most one of <, <=, > and >= before it")
     digits, decimal_comma = _without_separators(parts[3])
     value = float(parts[2] + digits + (parts[4] or ""))

@@ -1,6 +1,9 @@
 """Sample builders and independent answers that the tests share."""
 
 import json
+import os
+import subprocess
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -182,3 +185,11 @@ def real_sample(name):
         pytest.skip("the real data sets are not here")
     table = pd.read_csv(SHARED / "sets" / f"{name}.csv")
     return as_sample(table.lower, table.upper, table.get("weight"), table.get("truncated_below"))
+
+
+def python(code, cwd=DATA, **environment):
+    """Run code in a new interpreter, by default where no checkout hides the installed package."""
+    command = [sys.executable, "-c", code]
+    return subprocess.run(
+        command, cwd=cwd, env=os.environ | environment, capture_output=True, text=True
+    )

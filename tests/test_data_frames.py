@@ -64,5 +64,10 @@ def test_xarray_dimensions_match_by_name():
     ):
         fit = fastem.fit(sample, "exponential", axis="time")
         np.testing.assert_allclose(fit.params["scale"], expected.params["scale"], rtol=1e-13)
+    assert_array_equal(fit.sf(by_lat).low, fit.sf(limits[:, None]).low)
+    held = fastem.fit(grid, axis="time", fixed={"shape": by_lat})
+    assert_array_equal(held.params["shape"][:, 0], limits)
+    with pytest.raises(fastem.DataError, match="coordinate 'lat'"):
+        Sample.from_limits(grid.assign_coords(lat=limits), right=by_lat.assign_coords(lat=-limits))
     with pytest.raises(ValueError, match="named axes are"):
         fastem.fit(grid, axis="day")

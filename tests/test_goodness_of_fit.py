@@ -140,6 +140,20 @@ def test_a_wrong_family_is_rejected(design):
     assert fit.goodness_of_fit(resamples=199).pvalue <= 0.01
 
 
+@pytest.mark.parametrize(
+    ("draw", "options"),
+    [
+        (lambda rng: rng.normal(50, 5, 200).round(), {"family": "normal"}),
+        (lambda rng: rng.gamma(0.8, 6, 365).round(1), {"zeros": "separate"}),
+        (lambda rng: Sample.from_limits(5 * rng.gamma(9, 1, 99).round(), right=52), {}),
+    ],
+)
+def test_rounding_is_not_held_against_the_family(draw, options):
+    fits = [fastem.fit(draw(np.random.default_rng(seed)), **options) for seed in range(300)]
+    p = np.array([fit.goodness_of_fit(resamples=39, seed=i).pvalue for i, fit in enumerate(fits)])
+    assert 0.01 < np.mean(p <= 0.05) < 0.09
+
+
 def test_weights_zeros_and_a_location():
     x = np.append(GAMMA.draw(30) + 2, 0)
     weights, options = np.append(np.ones(30, int), 12), {"zeros": "separate", "loc": 2}
@@ -158,6 +172,7 @@ def test_weights_zeros_and_a_location():
         (Sample([1, 2, 3, 4], left_censored=[0, 1, 0, 1], right_censored=[1, 0, 1, 0]), "interval"),
         (Sample([3, 4, 4.5, 6], truncated_below=1), "truncated"),
         (Sample.from_text(["<1", "<3", "2", ">4", "5", ">6", "7"]), "vary on both sides"),
+        (Sample([1, np.e, np.pi, 7**0.5], weights=50), "not rounded to an even grid"),
         (Sample([1, 2, 4], weights=0.5), "must be whole"),
         (Sample([1, 2, 4], weights=1e9), "at most 100,000,000"),
     ],

@@ -67,6 +67,35 @@ def test_limits_stay_within_the_bounds_and_the_domain():
     assert_allclose(uniform.confint()[0], x.max() * np.exp([0, DROP / 20]), rtol=1e-6)
 
 
+def pareto(x, params):
+    scale, shape = params
+    return -np.log(scale) - (1 + 1 / shape) * np.log1p(shape * x / scale)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_support_that_moves_with_the_parameters(seed):
+    x = stats.genpareto.rvs(-0.2, size=30, random_state=seed)
+    fit = fastem.maximize(pareto, [1, 0.1], x, bounds=[None, (-0.99, None)])
+    others = np.linspace(-0.99, 2, 30_000), np.geomspace(0.05, 9, 30_000)
+    for j, pair in enumerate(fit.confint()):
+        for limit in pair:
+            with np.errstate(all="ignore"):
+                params = (others[1], limit) if j else (limit, others[0])
+                drop = fit.loglik - np.nanmax(pareto(x[:, None], params).sum(axis=0))
+            assert drop < DROP if limit == -0.99 else drop == pytest.approx(DROP, abs=2e-3)
+
+
+def test_limits_do_not_depend_on_where_zero_is():
+    def extreme(x, p):
+        t = np.log1p(p[2] * (x - p[0]) / p[1]) / p[2]
+        return -np.log(p[1]) - (1 + p[2]) * t - np.exp(-t)
+
+    x = stats.genextreme.rvs(0.2, size=25, random_state=4)
+    near, far = (fastem.maximize(extreme, [a, 1.5, 0.1], x + a).confint()[0] - a for a in (0, 10))
+    assert near[0] < -0.3
+    assert_allclose(near, far, atol=1e-4)
+
+
 def test_a_kink():
     x = stats.laplace.rvs(size=41, random_state=0)
     fit = fastem.maximize(lambda x, p: -np.abs(x - p[0]) / p[1] - np.log(2 * p[1]), [1, 1], x)

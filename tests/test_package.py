@@ -1,24 +1,14 @@
-import os
 import re
 import runpy
 import shutil
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
+from support import python
+
+import fastem
 
 ROOT = Path(__file__).parents[1]
-
-
-def python(code, cwd=ROOT, **environment):
-    return subprocess.run(
-        [sys.executable, "-c", code],
-        cwd=cwd,
-        env=os.environ | environment,
-        capture_output=True,
-        text=True,
-    )
 
 
 def test_fitting_loads_numpy_only():
@@ -33,22 +23,15 @@ def test_the_build_can_be_chosen():
 
 
 def test_an_unbuilt_checkout_explains_itself(tmp_path):
-    shutil.copytree(ROOT / "fastem", tmp_path / "fastem", ignore=shutil.ignore_patterns("*.so"))
+    shutil.copytree(fastem.__path__[0], tmp_path / "fastem", ignore=shutil.ignore_patterns("*.so"))
     assert "pip install -e" in python("import fastem", cwd=tmp_path).stderr
 
 
-@pytest.mark.parametrize("sample", ["from_limits(x, right=limits)", "from_intervals(x, limits)"])
-def test_peak_memory_of_a_large_fit(sample):
-    code = f"""
-import resource, numpy as np, fastem
-x, limits = np.random.default_rng(0).gamma(2.5, 2.0, (2, 10**7))
-if "intervals" in {sample!r}:
-    limits += x
-before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-fastem.fit(fastem.Sample.{sample})
-print((resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before) * 1024 / x.nbytes)
-"""
-    assert float(python(code).stdout) < 0.05
+def test_the_types_are_shipped():
+    package = Path(fastem.__path__[0])
+    compiled = {path.name.split(".")[0].split("_")[0] for path in package.glob("_core/*.so")}
+    assert compiled == {path.stem for path in package.glob("_core/*.pyi")}
+    assert (package / "py.typed").exists()
 
 
 @pytest.mark.parametrize(

@@ -245,12 +245,24 @@ def test_a_location_that_the_normal_limit_leaves_open():
     assert_allclose(fit.mean()[2:], fastem.fit(x, "normal").mean()[2:], rtol=3e-3)
 
 
-def test_a_location_at_the_smallest_value_is_taken_as_known():
-    x = 3 + BY_NAME["exponential"].draw(40)
-    limits = fastem.fit(x, "exponential", loc="fit").confint()
-    assert limits["loc"] == (-np.inf, x.min())
-    known = fastem.fit(x, "exponential", loc=x.min() - 1e-12).confint()
-    assert_allclose(limits["scale"], known["scale"], rtol=1e-9)
+@pytest.mark.filterwarnings("ignore::fastem.FitWarning")
+@pytest.mark.parametrize(
+    ("name", "truth", "n"),
+    [
+        ("exponential", (2,), 15),
+        ("exponential", (2,), 100),
+        ("weibull", (0.7, 2), 40),
+        ("gamma", (2, 1), 50),
+    ],
+)
+def test_limits_with_a_free_location_cover_and_are_of_use(name, truth, n):
+    dist = BY_NAME[name].freeze(*truth)
+    fits = fastem.fit(10 + dist.rvs((600, n), random_state=0), name, loc="fit", axis=1)
+    cases = [(10, fits.confint()["loc"]), (0.9, fits.sf(10 + dist.ppf(0.1))[2:])]
+    cases += [(10 + dist.ppf(p), fits.quantile(p)[2:]) for p in (0.01, 0.1, 0.5)]
+    for value, (low, high) in cases:
+        assert np.mean(((low <= value) & (value <= high))[fits.converged]) > 0.91
+    assert np.nanmax(high - low) < 3 * dist.std()
 
 
 @among([model for model in CONTINUOUS if len(model.truth) == 2])
@@ -300,6 +312,10 @@ def test_estimates_on_an_edge():
         assert none.confint(method=method)["mean"] == none.mean(method=method)[2:] == (0, np.inf)
     wet = fastem.fit(GAMMA.draw(10), zeros="separate")
     assert_allclose(wet.confint()["zero_fraction"], (0, -np.expm1(-DROP / 10)))
+    for method in ("wald", "bootstrap"):
+        exact = stats.binomtest(0, 10).proportion_ci().high
+        assert_allclose(wet.confint(method=method)["zero_fraction"], (0, exact))
+        assert_allclose(wet.sf(0, method=method)[2:], (1 - exact, 1))
 
 
 @among([model for model in CONTINUOUS if len(model.truth) == 2])

@@ -25,7 +25,7 @@ def fit_with(cell):
             0.5,
             "left",
         ),
-        (["<0,5", "ND (<0.5)", "nd<0.5", "< = 0.5", b"<0.5"], 0.5, "left"),
+        (["<0,5", "ND (<0.5)", "nd<0.5", "ND (0.5)", "< = 0.5", b"<0.5"], 0.5, "left"),
         ([">1E3", "> 1000", ">=1e+3", "≥1,000.0", ">1.000,0", "\t>1000\n"], 1000, "right"),
         (["0.006", "0,006", "=6E\u22123", "+.006", 0.006, Decimal("0.006")], 0.006, None),
         (["1,234,567", "1234567.", 1234567, np.int32(1234567)], 1234567, None),
@@ -42,9 +42,12 @@ def test_every_spelling_gives_the_clean_result(cells, value, kind):
 @pytest.mark.parametrize(
     ("cells", "message"),
     [
-        (["ND", "n.d.", "<LOD", "BDL", "ND 0.5", "<", "-", "inf", "trace"], "no number or limit"),
+        (["ND", "n.d.", "<LOD", "BDL", "<", "-", "inf", "trace"], "no number or limit"),
         (["1,234", "<12,500"], "may separate thousands or decimals"),
-        (["0.5 mg/L", "1-2", "<<3", "1_000", "1 000", "10³", "~5", "5%", "5<"], "is not a number"),
+        (
+            ["0.5 mg/L", "1-2", "<<3", "1_000", "1 000", "10³", "~5", "5%", "ND >5", "5<"],
+            "is not a number",
+        ),
         (["1,23,4", "1.2.3", ",5"], "commas or points"),
         (["1e999"], "too large"),
         (["1" * 5000 + "x"], "too long"),
@@ -60,6 +63,8 @@ def test_a_doubtful_cell_is_named(cells, message):
 def test_mixed_decimal_marks_are_ambiguous():
     with pytest.raises(fastem.DataError, match=r"position 1, '1\.250', is ambiguous"):
         Sample.from_text(["0,5", "1.250", "3"])
+    with pytest.raises(fastem.DataError, match=r"position 0, .* is ambiguous"):
+        Sample.from_text(["1,200.5", "12,50"])
 
 
 def test_blanks_are_missing_only_on_request():

@@ -53,11 +53,12 @@ def test(job: Job, results: Floats, resamples: int, seed: Any) -> GoodnessOfFit:
     _check_design(rows, right, left)
     rights, lefts, mirrored = _find_limits(job, sample, values, right, left)
     observed = _distances(job, results, values[None], right[None], left[None], mirrored).item()
+    grid = _find_grid(job, values[~(right | left)], len(values))
     params = dict(zip(job.names, results[PARAMS:, 0].tolist(), strict=False))
 
     def trial(rng: "np.random.Generator", size: int) -> tuple[Floats, Floats]:
         shape = size, len(values)
-        x = _draw(job, params, rng, shape)
+        x = _draw(job, params, grid, rng, shape)
         high, low = rights.draw(rng, shape), -lefts.draw(rng, shape)
         right, left = x > high, x <= low
         np.clip(x, low, high, out=x)
@@ -73,7 +74,7 @@ def test(job: Job, results: Floats, resamples: int, seed: Any) -> GoodnessOfFit:
 
 def _refuse(reason: str) -> NoReturn:
     raise DataError(
-        f"The test of fit cannot redraw this sample's censoring: {reason}. Compare the fit with "
+        f"The test of fit cannot redraw this sample: {reason}. Compare the fit with "
         "the data in fit.plot(), or with other families in fastem.compare."
     )
 
@@ -122,15 +123,45 @@ def _estimate_limits(values: Floats, censored: Any, censors_ties: bool) -> _Limi
     return _Limits(levels, beyond if len(levels) > 1 else None)
 
 
+def _find_grid(job: Job, exact: Floats, n: int) -> tuple[float, float] | None:
+    """If ties show that the values were rounded: one of them, and the step between levels."""
+    levels, ties = np.unique(
+        exact[exact != 0] if "zero_fraction" in job.names else exact, return_counts=True
+    )
+    if job.family.support == "counts" or len(levels) < 2 or ties.max() == 1:
+        return None
+    with np.errstate(all="ignore"):
+        gaps = np.diff(levels)
+        for step in gaps.min() / np.arange(1, 11):
+            multiples = gaps / step
+            if multiples.max() < 1e6 and np.abs(multiples - multiples.round()).max() < 1e-2:
+                return levels[0], np.ptp(levels) / multiples.round().sum()
+    if ties.max() > 1 + 0.6 * n**0.5:  # half of such a jump is half a typical distance
+        _refuse(f"{ties.max():,} of its values tie, and they are not rounded to an even grid")
+    return None
+
+
 def _draw(
-    job: Job, params: dict[str, float], rng: "np.random.Generator", size: tuple[int, int]
+    job: Job,
+    params: dict[str, float],
+    grid: tuple[float, float] | None,
+    rng: "np.random.Generator",
+    size: tuple[int, int],
 ) -> Floats:
     own = (params[name] for name in job.family.parameters)
     with np.errstate(over="ignore"):
         x = np.asarray(job.family.draw(rng, size, *own), np.float64)
-    if job.family.support == "positive":
         loc = params.get("loc", job.known_locs[0])
-        x = np.clip(x + loc, np.nextafter(loc, np.inf), np.finfo(np.float64).max)
+        x, least = x + loc, np.nextafter(loc, np.inf)
+        if grid is not None:
+            origin, step = grid
+            x = origin + step * np.round((x - origin) / step)
+            least = origin - step * np.floor(max((origin - loc) / step - 0.01, 0))
+    if job.family.support == "positive":
+        rounded_away = (
+            grid is not None and loc == 0 and "zero_fraction" in params and x < 0.5 * least
+        )
+        x = np.where(rounded_away, 0, np.clip(x, least, np.finfo(np.float64).max))
     if "zero_fraction" in params:
         x[rng.random(size) < params["zero_fraction"]] = 0
     return x

@@ -17,7 +17,10 @@ def require_estimate(job: Job, results: Floats) -> None:
 
 def require_one(job: Job, results: Floats, what: str) -> None:
     if job.shape:
-        raise ValueError(f"{what} is for one sample, and this is a batch of shape {job.shape}.")
+        raise ValueError(
+            f"{what} is for one sample, and this is a batch of shape {job.shape}. Fit the sample "
+            "that you want on its own."
+        )
     require_estimate(job, results)
 
 

@@ -21,7 +21,8 @@ def plot_likelihood(job: Job, results: Floats, path: Floats | None, ax: Axes | N
     free = [j for j, name in enumerate(names) if name not in job.fixed][:2]
     if not free:
         raise ValueError("The family's parameters are all fixed, so there is nothing to plot.")
-    limits = intervals.of_parameters(job, results, BAND._replace(z=3.3))
+    method = "wald" if job.request.fit_location else "profile"  # which would let `loc` move
+    limits = intervals.of_parameters(job, results, BAND._replace(z=3.3, method=method))
     grids = [_grid(job, results, j, limits[names[j]], path) for j in free]
     drops = _drops(job, results, free, grids)
     scales = ["log" if 0 < 8 * grid[0] < grid[-1] else "linear" for grid in grids]

@@ -124,6 +124,8 @@ def _check_censoring(
 
 
 def _check_memory(estimates: int, largest_n: int) -> None:
+    if not hasattr(os, "sysconf"):  # Windows, which refuses an allocation that it cannot back
+        return
     needed = 8 * estimates + 32 * largest_n
     installed = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
     if needed > installed:

@@ -1,6 +1,6 @@
 # A summary of a fitted distribution from its parameters alone, with the delta method's error.
 
-from libc.math cimport INFINITY, NAN, exp, fabs, hypot, log, sqrt
+from libc.math cimport INFINITY, NAN, exp, fabs, log, sqrt
 from libc.string cimport memset
 
 from fastem._core.family cimport (
@@ -105,7 +105,8 @@ cdef inline double delta_error(
     cdef double centre[MAX_REPORTED]
     cdef double moved[MAX_REPORTED]
     cdef double sizes[MAX_REPORTED]
-    cdef double error = 0.0, entry, step, change, sign
+    cdef double changes[MAX_REPORTED]
+    cdef double error = 0.0, largest = 0.0, entry, step, change, sign
     cdef bint in_logs, is_whole = family.support == COUNTS and question.topic == QUANTILE
     cdef int j, k, i
     for j in range(n):
@@ -124,14 +125,16 @@ cdef inline double delta_error(
         loc = 0.0
         centre[0] *= family.support != REAL
     for k in range(n):
-        step = 1e-3 * sqrt(weight)
+        step, changes[k] = 1e-3 * sqrt(weight), 0.0
         for j in range(n):
             entry = 0.0
             if j >= k and fit.se[j] > 0.0 and fit.se[k] > 0.0:
                 entry = fit.correlation[j * MAX_REPORTED + k]
                 for i in range(k):
                     entry -= factor[j][i] * factor[k][i]
-                entry = sqrt(max(entry, 1e-300)) if j == k else entry / factor[k][k]
+                if j == k and not entry > 1e-13:  # the correlation has been rounded to 1
+                    return NAN
+                entry = sqrt(entry) if j == k else entry / factor[k][k]
                 step = min(step, 1e-5 * sizes[j] / fabs(entry * fit.se[j]))
             factor[j][k] = entry
         if not fit.se[k] > 0.0:
@@ -145,5 +148,9 @@ cdef inline double delta_error(
                 in_logs = j < family.n_params and not is_signed(family, j)
                 moved[j] = centre[j] * exp(entry / centre[j]) if in_logs else centre[j] + entry
             change += sign * smooth_summary(self, moved, loc, question)
-        error = hypot(error, change / (2.0 * step))
+        changes[k] = change / (2.0 * step)
+        largest = max(largest, fabs(changes[k]))
+    for k in range(n):  # in units that keep the squares in range
+        error += (changes[k] / largest) ** 2 if changes[k] else 0.0
+    error = largest * sqrt(error)
     return error if error < INFINITY else NAN

@@ -9,7 +9,14 @@ from fastem._core.rows cimport (
 )
 
 cdef extern from * nogil:
-    void prefetch "__builtin_prefetch"(const void* address)
+    """
+    #ifdef __GNUC__
+    #define fastem_prefetch __builtin_prefetch
+    #else
+    #define fastem_prefetch(address) ((void)(address))
+    #endif
+    """
+    void prefetch "fastem_prefetch"(const void* address)
 
 cdef enum:
     AHEAD = 12           # rows

@@ -22,7 +22,7 @@ from fastem._core.zeros cimport Binomial, count_zeros, zero_edge, zero_loglik
 cdef extern from *:
     # In logs, from the estimate's gap. Wider, adding the gap rounds the data away.
     const double GAP_WIDENING "11.0"
-    const double GAP_NARROWING "600.0"
+    const double GAP_NARROWING "60.0"
 
 cdef struct Surveyor:
     Fitter* fitter
@@ -38,6 +38,7 @@ cdef struct Surveyor:
     double top
     Secant secant
     Edge gaps[2]
+    bint reaches_ceiling
     # At work on:
     Question question
     double side
@@ -111,20 +112,46 @@ cdef inline double limit_at_gap(void* context, double log_gap) noexcept nogil:
     return limit_at_location(self, drop)
 
 
+cdef inline double find_dip(Surveyor* self, double low, double high) noexcept nogil:
+    """Where the profile is lowest between two log gaps, by bisection on its slope."""
+    cdef double middle = high
+    for _ in range(14):
+        middle = 0.5 * (low + high)
+        if fit_at_gap(self, middle + 1e-3) > fit_at_gap(self, middle - 1e-3):
+            high = middle
+        else:
+            low = middle
+    return middle
+
+
 cdef inline void find_gaps(Surveyor* self, double error) noexcept nogil:
-    """`error` is that of the log gap."""
-    cdef double first = sqrt(2.0 * self.drop) * error, side
-    cdef int i
-    self.top = fit_at_gap(self, self.log_gap)
-    for i in range(2):
-        side = 2.0 * i - 1.0
+    """`error` is that of the log gap.
+
+    The estimate is an interior maximum, so its region ends where the profile turns up again
+    towards the lowest value. Beyond that dip the likelihood is unbounded, and admits anything.
+    """
+    cdef double first = sqrt(2.0 * self.drop) * error, at = self.log_gap, level, value, last, step
+    cdef Line line = Line(probe_gap, self, 1e-6, 0.7, 1.0, GAP_WIDENING)
+    first = step = max(first, 1e-9) if first < 0.5 else 0.5
+    self.top = last = fit_at_gap(self, at)
+    level = self.top - self.drop
+    self.secant = Secant(self.top, at, 0.0)
+    self.gaps[1] = find_edge(line, 1.0, level, at, at + first)
+    while True:
+        at -= step
+        value = fit_at_gap(self, at)
+        if value > last:
+            at = find_dip(self, at, min(at + 2.0 * step, self.log_gap))
+            value = fit_at_gap(self, at)
+            break
+        if not value >= level or at < max(self.log_gap - GAP_NARROWING, -690.0):
+            break
+        last, step = value, 1.2 * step
+    self.gaps[0] = Edge(at, value, False)
+    self.reaches_ceiling = value >= level
+    if not self.reaches_ceiling:
         self.secant = Secant(self.top, self.log_gap, 0.0)
-        # Short strides, since the profile may dip and then rise without bound.
-        self.gaps[i] = find_edge(
-            Line(probe_gap, self, 1e-6, 0.7, 1.0 if i else 1.2,
-                 GAP_WIDENING if i else min(GAP_NARROWING, 690.0 + self.log_gap)),
-            side, self.top - self.drop, self.log_gap,
-            self.log_gap + side * (first if first < 0.7 else 0.7))
+        self.gaps[0] = find_edge(line, -1.0, level, self.log_gap, at)
 
 
 cdef inline double parameter_limit(Surveyor* self, int j, bint has_location) noexcept nogil:
@@ -132,7 +159,7 @@ cdef inline double parameter_limit(Surveyor* self, int j, bint has_location) noe
     cdef const Edge* gap = &self.gaps[self.side < 0.0]
     if not has_location or j > self.fitter.reader.family.n_params:
         return zero_edge(&self.binomial, self.side, self.drop).x
-    if self.shifts and not gap.is_open:
+    if self.shifts and not (gap.is_open or (self.side > 0.0 and self.reaches_ceiling)):
         return self.rows.loc - exp(gap.x)
     return self.rows.loc if self.side > 0.0 else -INFINITY
 
@@ -185,9 +212,10 @@ cdef inline void set_up(Surveyor* self, const Estimate* fitted, bint has_locatio
         self.rows.has_location, self.rows.loc = True, fitted.ceiling
     if self.shifts:
         self.log_gap = log(gap)
-        find_gaps(self, fitted.se[n] / gap)
+        if self.drop > 0.0:
+            find_gaps(self, fitted.se[n] / gap)
         fit_at_gap(self, self.log_gap)
-    elif has_location:  # it is known far better than the rest, and is taken as known
+    elif has_location:  # fastem/_inference/edges.py allows for its doubt
         read_at_lowest(fitter, &self.rows, fitted.loglik == fitted.loglik)
         read_and_fit(fitter, self.condenser, &self.rows, &self.last)
     elif settings.method != NEWTON or settings.tol > 1e-7:

@@ -100,6 +100,15 @@ def check_broadcast(array: NDArray[Any], shape: tuple[int, ...], name: str) -> N
         raise DataError(f"{name} has shape {own}, which does not match the values' shape {shape}.")
 
 
+def broadcast_into(target: Floats, array: Floats, name: str) -> None:
+    try:
+        target[...] = array
+    except ValueError:
+        raise ValueError(
+            f"{name} has shape {array.shape}, but the batch has shape {target.shape}."
+        ) from None
+
+
 def as_column(data: Any, shape: tuple[int, ...], name: str) -> Floats:
     """Return floats that broadcast to `shape`."""
     array = as_floats(data, name)

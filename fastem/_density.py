@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from fastem._arrays import Floats, as_floats
+from fastem._arrays import Floats, as_floats, broadcast_into
 from fastem._core import ascent
 
 Function: TypeAlias = Callable[..., Any] | int  # an int is the address of compiled code
@@ -122,7 +122,11 @@ def as_start(start: Any, names: tuple[str, ...], shape: tuple[int, ...], limits:
     """Return a row for each sample. A start on a bound is moved just inside it."""
     points = np.empty((*shape, len(names)))
     for j, value in enumerate(per_parameter(start, names, "start", False)):
-        points[..., j] = value if type(value) is float else as_floats(value, f"start of {names[j]}")
+        if type(value) is float:
+            points[..., j] = value
+        else:
+            name = f"The start of {names[j]}"
+            broadcast_into(points[..., j], as_floats(value, name), name)
     points = points.reshape(-1, len(names))
     low, high = limits[0], limits[1]
     if ((low < points) & (points < high)).all():

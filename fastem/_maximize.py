@@ -115,7 +115,9 @@ def maximize(
     sample = as_sample(data)
     axis, shape = split_axes(sample, axis)
     by_name = isinstance(start, Mapping)
-    if not (hasattr(start, "__len__") and 0 < len(start) <= ascent.MAX_PARAMS):
+    if isinstance(start, str | bytes) or not (
+        hasattr(start, "__len__") and 0 < len(start) <= ascent.MAX_PARAMS
+    ):
         raise ValueError(f"start must be a dict or a sequence of 1 to {ascent.MAX_PARAMS} values.")
     names = tuple(start) if by_name else tuple(f"params[{j}]" for j in range(len(start)))
     if method not in _DEFAULTS:

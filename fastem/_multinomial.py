@@ -57,10 +57,8 @@ def fit_multinomial(
     matrix.eliminate_zeros()
     if np.any(matrix.data != 1):
         raise DataError("cells must be boolean or 0/1.")
-    if (bad := ~((weights >= 0) & (weights < np.inf))).any():
-        raise DataError(
-            f"Count {bad.argmax()} is {weights[bad][0]}; counts are finite and not negative."
-        )
+    if (bad := ~((weights >= 0) & (weights <= 1e200))).any():
+        raise DataError(f"Count {bad.argmax()} is {weights[bad][0]}; counts run from 0 to 1e200.")
     if (homeless := (weights > 0) & (np.diff(matrix.indptr) == 0)).any():
         raise DataError(f"Count {homeless.argmax()} may lie in no category.")
     if not weights.any():

@@ -39,6 +39,7 @@ class MultivariateNormalFit:
         return np.where(missing, filled, values)
 
 
+@np.errstate(over="ignore", invalid="ignore")
 def fit_multivariate_normal(
     X: Any, *, tol: float | None = None, max_iter: int | None = None
 ) -> MultivariateNormalFit:
@@ -83,6 +84,11 @@ def fit_multivariate_normal(
     scale = np.nanmax(np.abs(few - centre), axis=0) / 2
     if not scale.all():
         scale = np.nanmax(np.abs(values - centre), axis=0) / 2
+    if (extreme := ~(scale < 1e150) | ((scale > 0) & (scale < 1e-140))).any():
+        raise DataError(
+            f"The variance of column {labels[int(extreme.argmax())]!r} is beyond the range of "
+            "floating-point numbers. Change its units."
+        )
     if (constant := ~(scale > 1e-15 * np.abs(centre))).any():
         raise _singular(labels[int(constant.argmax())])
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fastem._arrays import Floats, as_floats
+from fastem._arrays import Floats, as_floats, broadcast_into
 from fastem._families import FAMILIES, Family
 from fastem._threads import positive_integer
 
@@ -76,7 +76,7 @@ def make_request(
         raise ValueError(f"loc must be a number or 'fit', not {loc!r}.")
     shifted = not (fit_location or (isinstance(loc, float | int) and loc == 0))
     if family.support != "positive" and (
-        fit_location or zeros != "raise" or (shifted and np.any(loc))
+        fit_location or zeros != "raise" or (shifted and as_floats(loc, "loc").any())
     ):
         raise ValueError(f"`loc` and `zeros` are for positive families, not the {family.name}.")
 
@@ -87,7 +87,7 @@ def make_request(
             shift = as_floats(loc, "loc")
             if not np.isfinite(shift).all():
                 raise ValueError("loc must be finite.")
-            _broadcast_into(values[..., -2], shift, "loc")
+            broadcast_into(values[..., -2], shift, "loc")
         optional = ("loc",) * fit_location + ("zero_fraction",) * (zeros == "separate")
         known = _set_given(family, values, "start", start, optional)  # which need no start
         held = _set_given(family, values, "fixed", fixed, optional[fit_location:])
@@ -95,7 +95,7 @@ def make_request(
             fraction = as_floats(fixed["zero_fraction"], "fixed['zero_fraction']")
             if not np.all((fraction > 0) & (fraction < 1)):
                 raise ValueError("fixed['zero_fraction'] must lie between 0 and 1.")
-            _broadcast_into(values[..., -1], fraction, "fixed['zero_fraction']")
+            broadcast_into(values[..., -1], fraction, "fixed['zero_fraction']")
     return Request(
         family.code,
         METHODS.index(method),
@@ -128,15 +128,6 @@ def _set_given(
         if name not in passed_over:
             array = family.as_parameter(option, name, value)
             index = family.parameters.index(name)
-            _broadcast_into(values[..., index], array, f"{option}[{name!r}]")
+            broadcast_into(values[..., index], array, f"{option}[{name!r}]")
             bits |= 1 << index
     return bits
-
-
-def _broadcast_into(target: Floats, array: Floats, name: str) -> None:
-    try:
-        target[...] = array
-    except ValueError:
-        raise ValueError(
-            f"{name} has shape {array.shape}, but the batch has shape {target.shape}."
-        ) from None

@@ -129,8 +129,8 @@ class _FastFit:
     def _far_location(self, sample: Sample) -> float:
         ends = np.concatenate([column for column in sample._columns[:2] if column is not None])
         ends = ends[np.isfinite(ends)]
-        span = np.ptp(ends)
-        return float(ends.min() - self._far * span * np.std(ends / span))
+        span = float(ends.max()) - float(ends.min())
+        return max(float(ends.min()) - self._far * span * float(np.std(ends / span)), -1.7e308)
 
 
 @cache

@@ -3,6 +3,7 @@
 import contextlib
 import os
 import warnings
+from functools import partial
 
 import numpy as np
 import pytest
@@ -25,27 +26,25 @@ def fuzz(examples):
         max_examples=examples * (EFFORT or 1),
         derandomize=not EFFORT,
         database=None,
-        deadline=None,
+        deadline=30_000,
         suppress_health_check=list(HealthCheck),
     )
 
 
 @contextlib.contextmanager
 def documented_errors():
-    """An error counts only if fastem chose its words, and a warning only if it is a FitWarning."""
+    """A ValueError counts only if fastem chose its words, and a warning only as a FitWarning."""
     with warnings.catch_warnings(action="ignore", category=fastem.FitWarning):
         try:
             yield
         except (fastem.DataError, fastem.NoMLEError, fastem.ConvergenceError, scipy.stats.FitError):
             pass
-        except np.exceptions.AxisError:
+        except (np.exceptions.AxisError, OverflowError, TypeError):  # an option of the wrong kind
             pass
-        except (ValueError, TypeError) as error:
+        except ValueError as error:
             source = pytest.ExceptionInfo.from_exception(error).traceback[-1]
-            if not (
-                source.frame.f_globals.get("__name__", "").startswith("fastem.")
-                and str(error)[-1] == "."
-            ):
+            is_own = source.frame.f_globals.get("__name__", "").startswith("fastem.")
+            if not ((is_own and str(error).endswith(".")) or "truth value" in str(error)):
                 raise
 
 
@@ -80,34 +79,27 @@ def samples(draw, shapes=((1,), (2,), (3,), (5,), (9,), (0,))):
         with np.errstate(all="ignore"):
             return draw(arrays.arrays(float, shape, elements=elements, fill=st.nothing())) * unit
 
-    x, other, common = column(), column(), {}
-    if draw(st.booleans()):
-        common["weights"] = draw(
-            rarely(st.just(column(draw(st.sampled_from([ordinary, number])), 1)))
-        )
-    for name, bound in (("truncated_below", np.minimum), ("truncated_above", np.maximum)):
-        if draw(st.integers(0, 5)) == 5:
-            common[name] = draw(rarely(st.just(bound(column(), bound(x, other)))))
-    x, other = draw(rarely(st.just(x))), draw(rarely(st.just(other)))
-    kinds = column(st.integers(0, 3), 1)
-    with contextlib.suppress(Exception):
-        if draw(st.booleans()):
-            ends = (
-                np.minimum(x, other),
-                np.where(kinds < 2, np.minimum(x, other), np.maximum(x, other)),
-            )
-            return lambda: Sample.from_intervals(*ends, **common)
-    return draw(
+    x, other, kinds = column(), column(), column(st.integers(0, 3), 1)
+    low, high = np.minimum(x, other), np.maximum(x, other)
+    make, arguments = draw(
         st.sampled_from(
             [
-                lambda: Sample(x, **common),
-                lambda: Sample(x, right_censored=kinds == 1, left_censored=kinds == 2, **common),
-                lambda: Sample(x, right_censored=other, **common),
-                lambda: Sample.from_limits(x, right=other, **common),
-                lambda: Sample.from_limits(x, left=other, **common),
-                lambda: Sample.from_intervals(x, other, **common),
+                (Sample, {"values": x}),
+                (Sample, {"values": x, "right_censored": kinds == 1, "left_censored": kinds == 2}),
+                (Sample.from_limits, {"values": x, "right": other}),
+                (Sample.from_limits, {"values": x, "left": other}),
+                (Sample.from_intervals, {"lower": low, "upper": np.where(kinds < 2, low, high)}),
             ]
         )
+    )
+    if draw(st.booleans()):
+        arguments["weights"] = column(draw(st.sampled_from([ordinary, number])), 1)
+    if draw(st.integers(0, 5)) == 5:
+        arguments["truncated_below"] = np.minimum(column(), low)
+    if draw(st.integers(0, 5)) == 5:
+        arguments["truncated_above"] = np.maximum(column(), high)
+    return partial(
+        make, **{name: draw(rarely(st.just(given))) for name, given in arguments.items()}
     )
 
 

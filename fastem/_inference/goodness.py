@@ -161,12 +161,13 @@ def _draw(
         rounded_away = (
             grid is not None and loc == 0 and "zero_fraction" in params and x < 0.5 * least
         )
-        x = np.where(rounded_away, 0, np.clip(x, least, np.finfo(np.float64).max))
+        x = np.where(rounded_away, 0, np.clip(x, least, 1e308))
     if "zero_fraction" in params:
         x[rng.random(size) < params["zero_fraction"]] = 0
     return x
 
 
+@np.errstate(over="ignore")
 def _distances(
     job: Job, results: Floats, x: Floats, right: Any, left: Any, mirrored: bool
 ) -> Floats:

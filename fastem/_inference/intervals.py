@@ -56,10 +56,10 @@ class Options(NamedTuple):
 def of_parameters(job: Job, results: Floats, options: Options) -> dict[str, tuple[Any, Any]]:
     require_estimate(job, results)
     p, size, z = len(job.names), results.shape[1], options.z
-    ranges = wald.parameter_ranges(job, results)
+    values, ranges = results[PARAMS : PARAMS + p], wald.parameter_ranges(job, results)
     if options.method == "bootstrap":
         resampled = _resample(job, results, lambda table: table[PARAMS : PARAMS + p], options)
-        limits = bootstrap.percentile_limits(resampled, results[PARAMS : PARAMS + p], z)
+        limits = bootstrap.percentile_limits(resampled, values, z)
         at_edge = np.isnan(results[PARAMS + p : PARAMS + 2 * p])  # where every resample is too
         limits = np.where(at_edge, ranges, limits)
     elif options.method == "wald":
@@ -70,7 +70,7 @@ def of_parameters(job: Job, results: Floats, options: Options) -> dict[str, tupl
         if (rounded := _is_rounded(results)).any():
             limits = np.where(rounded, wald.of_parameters(job, results, z), limits)
     edges.bound_parameters(job, results, limits, z, options.method)
-    low, high = _within(limits, ranges, results, options).reshape(2, p, *job.shape)
+    low, high = _within(limits, values, ranges, results, options).reshape(2, p, *job.shape)
     if not job.shape:
         low, high = low.tolist(), high.tolist()
     return dict(zip(job.names, zip(low, high, strict=True), strict=True))
@@ -91,7 +91,6 @@ def of_summary(job: Job, results: Floats, topic: Topic, given: Any, options: Opt
     if options.method == "profile":
         profile = _profile(job, results, topic, arguments, options)
         limits = np.where(_is_rounded(results), limits, profile)
-        limits[0], limits[1] = np.minimum(limits[0], values), np.maximum(limits[1], values)
     elif options.method == "bootstrap":
         resampled = _resample(job, results, measure, options)
         if not np.isnan(results[PARAMS + len(job.names), 0]):  # else all are on the edge too
@@ -101,7 +100,7 @@ def of_summary(job: Job, results: Floats, topic: Topic, given: Any, options: Opt
     edges.lower_summaries(job, results, question, values, limits, options.z, options.method)
 
     ranges = wald.summary_ranges(job, topic, values.shape)
-    table = np.array([values, errors, *_within(limits, ranges, results, options)])
+    table = np.array([values, errors, *_within(limits, values, ranges, results, options)])
     if not shape:
         return Estimate(*table.ravel().tolist())
     arranged = np.empty((4, values.size))
@@ -154,9 +153,13 @@ def _is_rounded(results: Floats) -> Any:
     return np.abs(results[LOGLIK]) + results[COUNTS] > _ROUNDED_LOGLIK
 
 
-def _within(limits: Floats, ranges: Floats, results: Floats, options: Options) -> Floats:
+def _within(
+    limits: Floats, values: Floats, ranges: Floats, results: Floats, options: Options
+) -> Floats:
     """Keep the limits in range, open the side that is not wanted, and blank the failed samples."""
     limits = np.minimum(np.maximum(limits, ranges[0]), ranges[1])
+    if options.method != "bootstrap":  # which alone can miss the estimate by more than rounding
+        limits[0], limits[1] = np.minimum(limits[0], values), np.maximum(limits[1], values)
     for side in range(2):
         if not options.wants[side]:
             limits[side] = ranges[side]

@@ -49,6 +49,7 @@ def move(family: Family, values: Any, level: float, dither: Any) -> Any:
         return np.clip(values * np.exp(level), SMALLEST, LARGEST)
 
 
+@np.errstate(all="ignore")
 def make_setting(
     family: Family, truth: tuple[float, ...], scheme: str, side: str, fraction: float
 ) -> Setting:
@@ -60,6 +61,8 @@ def make_setting(
             level = min(max(level, SMALLEST), LARGEST)
     elif fraction and scheme == "random":
         level = _calibrate(family, truth, side, fraction)
+    if not np.isfinite(level):
+        raise ValueError("These parameters put the limits beyond the floating-point numbers.")
     return Setting(side, fraction, level)
 
 
@@ -81,8 +84,7 @@ def _calibrate(family: Family, truth: tuple[float, ...], side: str, fraction: fl
 
     def surplus(level: float) -> float:
         limits = move(family, points, level, dithers)
-        with np.errstate(all="ignore"):
-            shares = dist.sf(limits) if side == "right" else dist.cdf(limits)
+        shares = dist.sf(limits) if side == "right" else dist.cdf(limits)
         if family.support == "counts":
             shares = shares[0] + level % 1 * (shares[1] - shares[0])
         return float(np.average(shares, weights=weights)) - fraction

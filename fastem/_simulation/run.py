@@ -74,7 +74,12 @@ def simulate(
     model.check_method(method)
     if not hasattr(params, "keys") or set(params.keys()) != set(model.parameters):
         raise ValueError(f"params must be a dict with the keys {model.parameters}.")
-    truth = tuple(model.as_parameter("params", key, params[key]).item() for key in model.parameters)
+    given = [model.as_parameter("params", key, params[key]) for key in model.parameters]
+    if any(value.size != 1 for value in given):
+        raise ValueError("params takes one value for each parameter; run a study for each set.")
+    truth = tuple(value.item() for value in given)
+    if model.support == "counts" and truth[0] > 1e15:
+        raise ValueError("The mean count must be at most 1e15, so that counts stay below 2**53.")
     sizes = [positive_integer(size, "n") for size in _listed(n, "n")]
     sides, fractions = _listed(side, "side"), [float(f) for f in _listed(fraction, "fraction")]
     replicates = positive_integer(replicates, "replicates")

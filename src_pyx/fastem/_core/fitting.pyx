@@ -1,7 +1,7 @@
 """Fits every sample of a batch, without the GIL. One fit is a batch of one."""
 
 cimport numpy as cnp
-from libc.math cimport INFINITY, NAN
+from libc.math cimport INFINITY, NAN, fabs
 from libc.stdlib cimport free, malloc
 from libc.string cimport memset
 
@@ -220,7 +220,7 @@ cdef class Batch(Work):
         out[LOGLIK * size] = estimate.loglik
         out[CEILING * size] = estimate.ceiling
         for j in range(<int>KINDS):
-            out[(COUNTS + j) * size] = condenser.counts[j]
+            out[(COUNTS + j) * size] = min(fabs(condenser.counts[j]), 1e290)  # of bad weights
         for j in range(n):
             out[(PARAMS + j) * size] = estimate.params[j]
             out[(PARAMS + n + j) * size] = estimate.se[j]

@@ -103,7 +103,7 @@ cdef inline void log_tail(
     cdef State* state = <State*>model.state
     cdef double shape = state.function.gamma.a, log_mean = state.log_mean, distance
     cdef double to_pivot = state.function.gamma.log_a - state.function.gamma.log_pivot
-    cdef double farthest = 600.0 - state.function.gamma.log_pivot  # beyond it, P is 1 anyway
+    cdef double farthest = max(600.0 - state.function.gamma.log_pivot, 1e-20)  # there P is 1
     cdef double by_mean = state.by_mean
     cdef Exponential ratio
     cdef Arguments arguments

@@ -14,7 +14,7 @@ from fastem._sample import Sample
 from fastem._simulation import Study, simulate
 from fastem._table import Status
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "Comparison",

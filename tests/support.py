@@ -161,6 +161,22 @@ def mixed_sample(model, size, seed=0):
     return Sample.from_intervals(*mixed_rows(model, size, seed))
 
 
+def censor(model, design, size, seed):
+    """A sample under one of the designs that the test of fit can redraw."""
+    x, limits = model.draw(size, seed), model.draw(size, seed + 10**6)
+    low, middle, high = model.dist.ppf([0.2, 0.5, 0.8])
+    if design == "none":
+        return Sample(x)
+    if design == "known limits":
+        return Sample.from_limits(x, right=limits)
+    if design == "both":
+        return Sample(np.clip(x, low, high), left_censored=x <= low, right_censored=x > high)
+    if design == "left":
+        return Sample(np.maximum(x, limits), left_censored=x <= limits)
+    limits = middle if design == "one limit" else limits
+    return Sample(np.minimum(x, limits), right_censored=x > limits)
+
+
 def numbers(fit):
     return np.array([*fit.params.values(), *fit.se.values(), fit.loglik])
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from scipy import optimize, stats
-from support import BY_NAME, CONTINUOUS, GAMMA, among, as_sample, truncated_rows
+from support import BY_NAME, CONTINUOUS, GAMMA, among, as_sample, censor, truncated_rows
 
 import fastem
 from fastem import Sample
@@ -21,21 +21,6 @@ def steps_of(sample, family="gamma"):
 
 def at(steps, x):
     return np.append(0, steps.cdf)[np.searchsorted(steps.ends, x, "right")]
-
-
-def censor(model, design, size, seed):
-    x, limits = model.draw(size, seed), model.draw(size, seed + 10**6)
-    low, middle, high = model.dist.ppf([0.2, 0.5, 0.8])
-    if design == "none":
-        return Sample(x)
-    if design == "known limits":
-        return Sample.from_limits(x, right=limits)
-    if design == "both":
-        return Sample(np.clip(x, low, high), left_censored=x <= low, right_censored=x > high)
-    if design == "left":
-        return Sample(np.maximum(x, limits), left_censored=x <= limits)
-    limits = middle if design == "one limit" else limits
-    return Sample(np.minimum(x, limits), right_censored=x > limits)
 
 
 def test_weights_count_as_repeats_in_kaplan_meier():

@@ -1,3 +1,6 @@
+import ast
+import graphlib
+import inspect
 import re
 import runpy
 import shutil
@@ -27,6 +30,31 @@ def test_an_unbuilt_checkout_explains_itself(tmp_path):
     assert "pip install -e" in python("import fastem", cwd=tmp_path).stderr
 
 
+def test_imports_point_one_way():
+    package, graph = Path(fastem.__path__[0]), {}
+    for path in package.rglob("*.py"):
+        tree = ast.parse(path.read_text())
+        for_types = [node for node in tree.body if "if TYPE_CHECKING" in ast.unparse(node)]
+        name = ".".join(path.relative_to(package.parent).with_suffix("").parts)
+        graph[name.removesuffix(".__init__")] = {
+            imported
+            for top in tree.body
+            for node in ast.walk(top)
+            if isinstance(node, ast.ImportFrom) and top not in for_types and node.module != "fastem"
+            for imported in (node.module, *(f"{node.module}.{alias.name}" for alias in node.names))
+        }
+    assert "fastem._fit" in graphlib.TopologicalSorter(graph).static_order()
+
+
+def test_the_api_page_has_every_name_and_argument():
+    page = (ROOT / "docs/api.md").read_text()
+    for name in fastem.__all__:
+        assert f"`{name}" in page
+        if inspect.isfunction(function := getattr(fastem, name)):
+            listed = re.findall(r"\w+", re.search(rf"`{name}\((.*?)\)`", page)[1])
+            assert listed == list(inspect.signature(function).parameters)
+
+
 def test_the_types_are_shipped():
     package = Path(fastem.__path__[0])
     compiled = {path.name.split(".")[0].split("_")[0] for path in package.glob("_core/*.so")}
@@ -40,6 +68,11 @@ def test_the_types_are_shipped():
 def test_code_in_the_docs_runs(page):
     text = page.read_text()
     exec("\n".join(re.findall(r"```python\n(.*?)```", text, re.DOTALL)), {})
+    blocks = re.findall(r"```(\w*)\n(.*?)```", text, re.DOTALL)
+    assert {language for language, _ in blocks} <= {"python", "sh", "text"}
+    run_by_ci = (ROOT / ".ci/run").read_text().split()
+    for line in "".join(code for language, code in blocks if language == "sh").splitlines():
+        assert set(line.partition("#")[0].split()) <= set(run_by_ci)
     for link in re.findall(r"\]\((?!http)([^)#]+)", text):
         assert (page.parent / link).exists()
 

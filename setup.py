@@ -15,7 +15,7 @@ from setuptools.command.build_ext import build_ext
 
 CORE = Path("src_pyx/fastem/_core")
 KERNELS = ["ascent", "fitting", "special", "summaries"]  # compiled for each instruction set
-OTHERS = ["cpu", "em", "multivariate", "work"]
+OTHERS = ["cells", "cpu", "em", "multivariate", "sorting", "work"]
 CHECKED = os.environ.get("FASTEM_BOUNDS_CHECKS") == "1"
 # On macOS, ARCHFLAGS names the target. A universal build gets the baseline only.
 TARGET = os.environ.get("ARCHFLAGS") or sysconfig.get_platform()

@@ -12,6 +12,7 @@ Floats: TypeAlias = NDArray[np.float64]
 Axes: TypeAlias = dict[Any, tuple[int, Any]]  # by name, the size and the labels or None
 
 _FLOAT64 = np.dtype(np.float64)
+_READ_IN_PLACE = frozenset(map(np.dtype, (np.float64, np.float32, np.int64, np.int32)))
 _BOOL = np.dtype(np.bool_)
 
 
@@ -66,6 +67,12 @@ def as_floats(data: Any, name: str) -> Floats:
     except (TypeError, ValueError, OverflowError) as error:
         hint = ' Sample.from_text reads cells such as "<0.5".' * ("string" in str(error))
         raise DataError(f"{name} must be an array of numbers: {error}.{hint}") from None
+
+
+def as_values(data: Any, name: str) -> NDArray[Any]:
+    """As `as_floats`, but leave alone the other types that the kernel reads."""
+    array = data if type(data) is np.ndarray else as_array(data, name)
+    return array if array.dtype in _READ_IN_PLACE else as_floats(array, name)
 
 
 def named_axes(values: Any) -> Axes | None:

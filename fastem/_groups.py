@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastem._arrays import describe_position, on_axes
+from fastem._core.sorting import sort_rows
 from fastem._errors import DataError
 from fastem._sample import Sample
 
@@ -47,66 +48,65 @@ def align_to_batch(values: Any, sample: Sample, axis: int, groups: Groups | None
 
 
 def find_groups(groups: Any, shape: tuple[int, ...], omit_missing: bool) -> Groups:
-    labels = np.asarray(groups)
-    if labels.dtype.kind == "U" and isinstance(groups, list | tuple):
-        labels = np.array(groups, dtype=object)  # or NaN would have become the text "nan"
-    elif labels.dtype.kind == "f" and hasattr(groups, "to_list") and np.isnan(labels).any():
-        labels = np.array(groups.to_list(), dtype=object)  # integers with gaps stay integers
-    if len(shape) != 1 or labels.shape != shape:
+    if hasattr(groups, "factorize") and groups.dtype.kind == "O":  # spares pandas making objects
+        places, labels = map(np.asarray, groups.factorize())
+    else:
+        labels = places = np.asarray(groups)
+        if labels.dtype.kind == "U" and isinstance(groups, list | tuple):
+            labels = np.array(groups, dtype=object)  # or NaN would have become the text "nan"
+        elif labels.dtype.kind == "f" and hasattr(groups, "to_list") and np.isnan(labels).any():
+            labels = np.array(groups.to_list(), dtype=object)  # integers with gaps stay integers
+        if labels.shape == shape and len(shape) == 1:
+            is_masked = isinstance(groups, np.ndarray) and hasattr(groups, "mask")
+            if not is_masked and labels.dtype.kind in "iuf" and np.all(labels[1:] >= labels[:-1]):
+                starts = np.flatnonzero(np.append(True, labels[1:] != labels[:-1])[: len(labels)])
+                if not _missing(labels[:1]).any():
+                    return Groups(labels[starts], None, np.append(starts, len(labels)))
+            labels, places = _distinct(labels)
+            places = np.where(groups.mask, -1, places) if is_masked else places
+    if len(shape) != 1 or places.shape != shape:
         raise DataError(
-            f"groups needs one label for each row of 1-D data, but it has shape {labels.shape} "
+            f"groups needs one label for each row of 1-D data, but it has shape {places.shape} "
             f"and the data has shape {shape}."
         )
-    missing = _missing(groups, labels)
-    if not missing.any():
-        return _sort(labels)
-    if not omit_missing:
-        raise DataError(
-            f"The group label at {describe_position((int(missing.argmax()),))} is missing. "
-            "Pass nan_policy='omit' to leave such rows out."
-        )
-    kept = np.flatnonzero(~missing)
-    found = _sort(labels[kept])
-    return found._replace(order=kept if found.order is None else kept[found.order])
-
-
-def _missing(groups: Any, labels: NDArray[Any]) -> NDArray[np.bool_]:
-    missing: NDArray[np.bool_] = np.zeros(labels.shape, np.bool_)
-    if labels.dtype.kind == "O" and "pandas" in sys.modules:  # whose NA cannot be compared
-        missing = sys.modules["pandas"].isna(labels)
-    elif labels.dtype.kind == "O":
-        missing = (labels != labels) | np.equal(labels, np.array(None))
-    elif labels.dtype.kind in "fmM":
-        missing = np.isnan(labels)
-    if isinstance(groups, np.ndarray) and hasattr(groups, "mask"):
-        missing |= groups.mask
-    return missing
-
-
-def _sort(labels: NDArray[Any]) -> Groups:
-    keys = _keys(labels) if labels.size else labels
-    order = None
-    if np.any(keys[1:] < keys[:-1]):
-        order = _stable_order(keys)
-        keys = keys[order]
-    starts = np.flatnonzero(np.concatenate(([True], keys[1:] != keys[:-1]))[: len(keys)])
-    first_rows = starts if order is None else order[starts]
-    return Groups(labels[first_rows], order, np.append(starts, len(keys)))
-
-
-def _keys(labels: NDArray[Any]) -> NDArray[Any]:
-    """Return an array that sorts as the labels do, but quickly."""
-    if labels.dtype.kind not in "OT":
-        return labels
-    items = labels.tolist()
+    present = np.flatnonzero(~_missing(labels))
     try:
-        ranks = {label: rank for rank, label in enumerate(sorted(set(items)))}
+        present = present[np.argsort(labels[present], kind="stable")]
     except TypeError as error:
         raise DataError(f"The group labels must be of one sortable type: {error}.") from None
-    return np.fromiter(map(ranks.__getitem__, items), np.intp, len(items))
+    ranks = np.full(len(labels) + 1, -1, np.intp)  # the last is for place -1
+    ranks[present] = np.arange(len(present))
+    order, offsets = sort_rows(np.ascontiguousarray(places, np.intp), ranks, len(present))
+    if offsets[-1] < len(places) and not omit_missing:
+        raise DataError(
+            f"The group label at {describe_position((int(ranks[places].argmin()),))} is missing. "
+            "Pass nan_policy='omit' to leave such rows out."
+        )
+    is_used = np.diff(offsets) > 0
+    return Groups(labels[present[is_used]], order, offsets[np.append(True, is_used)])
 
 
-def _stable_order(keys: NDArray[Any]) -> NDArray[np.intp]:
-    if keys.dtype.kind == "i" and int(keys.max()) - int(keys.min()) < 2**16:
-        keys = (keys - keys.min()).astype(np.uint16)  # which NumPy sorts in linear time
-    return np.argsort(keys, kind="stable")
+def _distinct(labels: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.intp]]:
+    """Return distinct labels, of which some may be unused, and each row's place among them."""
+    if labels.dtype.kind in "iu" and labels.size:
+        low, high = int(labels.min()), int(labels.max())
+        if high - low < 2 * labels.size and high < 2**62:
+            places = labels.astype(np.intp, copy=False)
+            return np.arange(low, high + 1).astype(labels.dtype), places - low if low else places
+    if labels.dtype.kind not in "OSTU":
+        return np.unique(labels, return_inverse=True)
+    items = labels.tolist()
+    try:
+        numbers = {label: place for place, label in enumerate(set(items))}
+    except TypeError as error:
+        raise DataError(f"The group labels must be of one sortable type: {error}.") from None
+    distinct = np.fromiter(numbers, object, len(numbers)).astype(labels.dtype)
+    return distinct, np.fromiter(map(numbers.__getitem__, items), np.intp, len(items))
+
+
+def _missing(labels: NDArray[Any]) -> NDArray[np.bool_]:
+    if labels.dtype.kind == "O" and "pandas" in sys.modules:  # whose NA cannot be compared
+        return np.asarray(sys.modules["pandas"].isna(labels))
+    if labels.dtype.kind == "O":
+        return np.asarray((labels != labels) | np.equal(labels, np.array(None)))
+    return np.asarray(labels != labels)

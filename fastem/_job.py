@@ -53,8 +53,10 @@ class Job:
     @property
     def fixed(self) -> tuple[str, ...]:
         bits, values = self.request.fixed, self.request.values
+        if values is None:
+            return ()
         names = tuple(name for j, name in enumerate(self.family.parameters) if bits >> j & 1)
-        return names + ("zero_fraction",) * bool(values is not None and values[..., -1].any())
+        return names + ("zero_fraction",) * bool(values[..., -1].any())
 
     @property
     def known_locs(self) -> Floats:

@@ -14,6 +14,7 @@ from fastem._arrays import (
     as_column,
     as_floats,
     as_mask,
+    as_values,
     check_broadcast,
     named_axes,
     on_axes,
@@ -31,7 +32,7 @@ class Sample:
     """Observations, some of which are only known to lie above or below their value.
 
     Every argument broadcasts to the shape of the values. NaN and masked values are missing.
-    A sample borrows float64 and boolean arrays and never changes them. Its values are checked
+    A sample may borrow its arrays, and never changes them. Its values are checked
     when it is fitted, since what is valid depends on the family.
 
     Parameters
@@ -72,7 +73,7 @@ class Sample:
         truncated_below: ArrayLike | None = None,
         truncated_above: ArrayLike | None = None,
     ) -> None:
-        x = as_floats(values, "values")
+        x = as_values(values, "values")
         self._axes = None
         if x is not values:
             right_censored, left_censored, weights, truncated_below, truncated_above = self._align(

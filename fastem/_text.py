@@ -8,9 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastem._arrays import Floats, as_array, as_floats, describe_position, masked_view
+from fastem._core.cells import read_plain
 from fastem._errors import DataError
 
-BELOW, AT_MOST, EQUAL, AT_LEAST, ABOVE = range(-2, 3)
+BELOW, AT_MOST, EQUAL, AT_LEAST, ABOVE = range(-2, 3)  # as in src_pyx/fastem/_core/cells.pyx
 _SIGNS = {
     **dict.fromkeys(("", "="), EQUAL),
     **dict.fromkeys(("<", "\N{FULLWIDTH LESS-THAN SIGN}"), BELOW),
@@ -41,30 +42,32 @@ def read_cells(cells: Any) -> tuple[Floats, NDArray[np.int8]]:
     if array.dtype.kind not in "OSUT":
         return as_floats(array, "cells"), np.zeros(array.shape, np.int8)
     items = array.ravel().tolist()
-    try:
-        places = dict.fromkeys(items, 0)  # a column repeats itself: read each cell once
-    except TypeError:
-        raise DataError("cells must be a rectangular array of texts and numbers.") from None
+    values, signs, others = read_plain(items)
+    readings: dict[Any, tuple[float, int, bool]] = {}  # a column repeats itself: read each once
 
-    def refusal(cell: Any, problem: object) -> DataError:
-        first = next(i for i, item in enumerate(items) if item is cell)
-        index = tuple(map(int, np.unravel_index(first, array.shape)))
-        return DataError(f"The cell at {describe_position(index)}, {cell!r:.60}, {problem}.")
+    def refusal(place: int, problem: object) -> DataError:
+        index = tuple(map(int, np.unravel_index(place, array.shape)))
+        return DataError(
+            f"The cell at {describe_position(index)}, {items[place]!r:.60}, {problem}."
+        )
 
-    read = []
-    for place, cell in enumerate(places):
-        places[cell] = place
-        try:
-            read.append(_read(cell))
-        except _UnreadableError as problem:
-            raise refusal(cell, problem) from None
-    values, signs, decimal_commas = zip(*read, strict=True) if read else ((), (), ())
-    if any(decimal_commas):
-        for cell, decimal_comma in zip(places, decimal_commas, strict=True):
-            if isinstance(cell, str) and not decimal_comma and re.search(_GROUPED, cell):
-                raise refusal(cell, "is ambiguous beside cells with a decimal comma. Use one style")
-    order = np.fromiter(map(places.__getitem__, items), np.intp, len(items)).reshape(array.shape)
-    return np.array(values, np.float64)[order], np.array(signs, np.int8)[order]
+    for place in others:
+        cell = items[place]
+        key = cell if isinstance(cell, str) else id(cell)
+        if key not in readings:
+            try:
+                readings[key] = _read(cell)
+            except _UnreadableError as problem:
+                raise refusal(place, problem) from None
+        values[place], signs[place], _ = readings[key]
+    if with_commas := {key for key, (*_, decimal_comma) in readings.items() if decimal_comma}:
+        for cell in dict.fromkeys(item for item in items if isinstance(item, str)):
+            if cell not in with_commas and re.search(_GROUPED, cell):
+                place = next(i for i, item in enumerate(items) if item is cell)
+                raise refusal(
+                    place, "is ambiguous beside cells with a decimal comma. Use one style"
+                )
+    return values.reshape(array.shape), signs.reshape(array.shape)
 
 
 def _read(cell: Any) -> tuple[float, int, bool]:
@@ -73,13 +76,6 @@ def _read(cell: Any) -> tuple[float, int, bool]:
         cell = cell.decode(errors="replace")
     if not isinstance(cell, str):
         return _as_number(cell), EQUAL, False
-    if "_" not in cell:
-        try:  # speed: most cells are like "0.7" or "<0.5"
-            below = cell[:1] == "<"
-            if math.isfinite(value := float(cell[below:])):
-                return value, BELOW if below else EQUAL, False
-        except ValueError:
-            pass
     text = cell.strip().replace("\N{MINUS SIGN}", "-")
     if text.lower() in _MISSING:
         return math.nan, EQUAL, False
@@ -119,10 +115,8 @@ def _without_separators(digits: str) -> tuple[str, bool]:
 
 
 def _as_number(cell: Any) -> float:
-    if type(cell) is float:
-        return cell
     try:
-        if not isinstance(cell, bool | np.bool_):
+        if not isinstance(cell, bool | np.bool_ | list | tuple | np.ndarray):
             return as_floats(np.array([cell], object), "cell").item()
     except DataError:
         pass

@@ -18,7 +18,7 @@ __all__ = ["gamma_tail_moments", "log_gammainc", "log_gammaincc"]
 def _log_tail(value: np.ufunc, jet: np.ufunc, a: Any, x: Any, derivatives: int) -> Any:
     if derivatives not in (0, 1, 2):
         raise ValueError(f"derivatives must be 0, 1 or 2, not {derivatives!r}.")
-    a, x = as_floats(a, "a"), as_floats(x, "x")
+    a, x = a if type(a) is float else as_floats(a, "a"), as_floats(x, "x")
     return jet(a, x)[: int(derivatives) + 1] if derivatives else value(a, x)
 
 

@@ -15,7 +15,7 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 import scipy.stats
 
-from fastem._arrays import as_array, as_floats, masked_view
+from fastem._arrays import as_array, as_values, masked_view
 from fastem._core import fitting
 from fastem._errors import ConvergenceError, DataError, NoMLEError, warn
 from fastem._families import FAMILIES, Family
@@ -127,7 +127,9 @@ class _FastFit:
         return [*found, given[size]]
 
     def _far_location(self, sample: Sample) -> float:
-        ends = np.concatenate([column for column in sample._columns[:2] if column is not None])
+        ends = np.concatenate(
+            [column for column in sample._columns[:2] if column is not None], dtype=float
+        )
         ends = ends[np.isfinite(ends)]
         span = float(ends.max()) - float(ends.min())
         return max(float(ends.min()) - self._far * span * float(np.std(ends / span)), -1.7e308)
@@ -172,7 +174,7 @@ def _flat_sample(data: Any) -> Sample:
         return as_sample(data)
     masked = masked_view(data)
     values = as_array(data, "data") if masked is None else masked.compressed()
-    return Sample(as_floats(values, "data").reshape(-1))
+    return Sample(as_values(values, "data").reshape(-1))
 
 
 def _faster(original: Any, family: str, names: tuple[str, ...], far: float = 1e8) -> Any:

@@ -1,3 +1,4 @@
+import gc
 import signal
 from contextlib import contextmanager
 
@@ -24,12 +25,14 @@ def ctrl_c():
     @contextmanager
     def context():
         previous = signal.signal(signal.SIGALRM, signal.default_int_handler)
-        signal.setitimer(signal.ITIMER_REAL, 0.1)
+        gc.disable()  # Python drops an interrupt that lands in one of the collector's callbacks
+        signal.setitimer(signal.ITIMER_REAL, 0.1, 5)
         try:
             with pytest.raises(KeyboardInterrupt):
                 yield
         finally:
             signal.setitimer(signal.ITIMER_REAL, 0)
             signal.signal(signal.SIGALRM, previous)
+            gc.enable()
 
     return context()

@@ -36,6 +36,15 @@ def test_many_points_at_one_shape_match_scipy(a):
     assert_allclose(log_gammaincc(a, x, 2), singly, rtol=1e-13)
 
 
+@pytest.mark.parametrize("function", [log_gammainc, log_gammaincc])
+def test_a_shape_for_each_point_gives_what_each_would_alone(function):
+    rng = np.random.default_rng(0)
+    a = 10 ** rng.uniform(-4, 7, 3000)
+    x = np.maximum(a, 1) * np.exp(rng.normal(size=3000) * 10 ** rng.uniform(-3, 1, 3000))
+    a[::97], x[::89], x[::101] = np.nan, 0, np.inf
+    assert_allclose(function(a, x), [*map(function, a, x)], rtol=3e-13)
+
+
 @pytest.mark.parametrize("a", [1e15, 1e100, 1e300])
 def test_huge_shapes_reach_the_normal_limit(a):
     value, first, second = log_gammaincc(a, a, 2)

@@ -46,7 +46,7 @@ def best_time(work: Work, budget: float = 0.03) -> float:
 
 
 def fastest(peers: dict[str, Work]) -> tuple[str, float]:
-    """A peer that raises is passed over. One that returns nonsense is not."""
+    """A peer that raises is passed over."""
     times = {"none": math.inf}
     for name, work in peers.items():
         try:
@@ -68,7 +68,7 @@ def measure(words: list[str], with_peers: bool) -> Iterator[Result]:
     known: dict[Cell, tuple[str, float]] = {}
     for cell in cells():
         if all(word in str(cell) for word in words):
-            work, part = Data(cell).ours(), cell.one_sample(PEER_ROWS)
+            work, part = Data(cell).ours(), cell.for_peers(PEER_ROWS)
             try:
                 seconds, memory = best_time(work), copies(work, cell.values)
             except NoMLEError:  # five rows may have no estimate

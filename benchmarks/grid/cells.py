@@ -1,8 +1,9 @@
 """The cells of the grid for `fastem.fit`: a case of data, fastem's call, and its peers' calls."""
 
+import contextlib
 import dataclasses
 from collections.abc import Callable, Iterator
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import product
 from typing import Any
 
@@ -64,10 +65,11 @@ class Cell:
     def is_closed_form(self) -> bool:
         return self.family in CLOSED_FORMS and self.kind == "complete" and not self.weighted
 
-    def one_sample(self, most: int) -> "Cell":
-        """What a peer is timed on. Its time is then scaled by the number of values."""
-        n = self.n if self.is_closed_form else min(self.n, most)
-        return dataclasses.replace(self, n=n, batch="", samples=1)
+    def for_peers(self, most: int) -> "Cell":
+        """What peers are timed on. Their time is then scaled by the number of values."""
+        if self.is_closed_form:
+            return dataclasses.replace(self, samples=min(self.samples, 1500))
+        return dataclasses.replace(self, n=min(self.n, most), batch="", samples=1)
 
 
 class Data:
@@ -116,7 +118,8 @@ class Data:
             return {"values": high, "truncated_below": low - (self.cell.family == "poisson")}
         return {"values": x}
 
-    def ours(self) -> Work:
+    def _arranged(self) -> tuple[dict[str, Any], dict[str, Any]]:
+        """The columns, and the options that go with them."""
         cell, columns, options = self.cell, self.columns, dict[str, Any](workers=1)
         if cell.form == "NaN gaps":
             options["nan_policy"] = "omit"
@@ -127,10 +130,12 @@ class Data:
         elif cell.batch:
             labels = np.arange(cell.values) // cell.n
             labels = labels if cell.batch == "sorted groups" else self.rng.permutation(labels)
-            names = (
-                pd.Series(labels).map("site {}".format) if cell.batch == "named groups" else None
-            )
-            options["groups"] = labels if names is None else names
+            is_named = cell.batch == "named groups"
+            options["groups"] = pd.Series(labels).map("site {}".format) if is_named else labels
+        return columns, options
+
+    def ours(self) -> Work:
+        cell, (columns, options) = self.cell, self._arranged()
         make: Any = fastem.Sample.from_intervals if "lower" in columns else fastem.Sample
         if list(columns) == ["values"]:
             return lambda: fastem.fit(columns["values"], cell.family, **options).params
@@ -146,12 +151,20 @@ class Data:
         return lower.astype(float), upper.astype(float)
 
     def peers(self) -> dict[str, Work]:
-        """Their input is prepared beforehand, except that a closed form drops its own NaN."""
+        """Their input is prepared beforehand, but a closed form drops NaN and splits a batch."""
         cell, family, columns = self.cell, FAMILIES[self.cell.family], self.columns
         known = {"floc": 0} if family.support == "positive" else {}
         theirs = getattr(scipy.stats, family.scipy_name)
         if cell.is_closed_form:
-            x = columns["values"]
+            columns, options = self._arranged()
+            x, fit = columns["values"], partial(theirs.fit, **known)
+            if "axis" in options:
+                return {"SciPy": lambda: [fit(row) for row in (x if options["axis"] else x.T)]}
+            if cell.batch:
+                rows = pd.Series(x).groupby
+                return {
+                    "SciPy": lambda: [fit(x[i]) for i in rows(options["groups"]).indices.values()]
+                }
             if cell.form == "NaN gaps":
                 return {"SciPy": lambda: theirs.fit(x[~np.isnan(x)], **known)}
             return {"SciPy": lambda: theirs.fit(x, **known)}
@@ -169,10 +182,18 @@ class Data:
         if below is None and cell.family in SURVREG:
             status, ones = np.array([1, 0, 3, 2], np.int32)[flags], np.ones((len(flags), 1))
             extra = {"weights": weights, "time2": ends[1] if (flags == 2).any() else None}
-            peers["survival"] = lambda: regression.survreg_fit(
-                regression.SurvregData(ends[0], status, ones, **extra),
-                regression.SurvregDistribution(SURVREG[cell.family]),
-            )
+
+            def survreg() -> Any:
+                data = regression.SurvregData(ends[0], status, ones, **extra)
+                return regression.survreg_fit(
+                    data, regression.SurvregDistribution(SURVREG[cell.family])
+                )
+
+            # It can give up early, and is then quick for no merit.
+            with contextlib.suppress(Exception):
+                found, params = np.ravel(survreg().scale)[0], self.ours()()
+                if np.isclose(found, params.get("sigma", 1 / params.get("shape", 1)), 0.01, 0):
+                    peers["survival"] = survreg
         return peers
 
 

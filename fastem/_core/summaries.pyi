@@ -1,6 +1,8 @@
 from fastem._arrays import Floats
 from fastem._core.work import Work
 
+def wald_limits(values: Floats, errors: Floats, ranges: Floats, z: float) -> Floats: ...
+
 class Summaries(Work):
     def __init__(
         self,

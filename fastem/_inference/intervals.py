@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from functools import lru_cache
 from numbers import Real
 from typing import Any, Literal, NamedTuple, Self, TypeAlias, get_args
 
@@ -17,6 +18,7 @@ from fastem._table import COUNTS, LOGLIK, PARAMS, STATUS, Status, Topic
 
 Method: TypeAlias = Literal["profile", "wald", "bootstrap"]
 Side: TypeAlias = Literal["both", "lower", "upper"]
+_METHODS, _SIDES = get_args(Method), get_args(Side)
 
 # Above this, a log-likelihood's rounding moves a profile limit more than it differs from Wald's.
 _ROUNDED_LOGLIK = 1e11
@@ -40,17 +42,22 @@ class Options(NamedTuple):
 
     @classmethod
     def checked(cls, level: Any, method: str, side: str, resamples: int, seed: Any) -> Self:
-        from statistics import NormalDist  # slow to import
-
-        if method not in get_args(Method):
-            raise ValueError(f"method must be one of {get_args(Method)}, not {method!r}.")
-        if side not in get_args(Side):
-            raise ValueError(f"side must be one of {get_args(Side)}, not {side!r}.")
+        if method not in _METHODS:
+            raise ValueError(f"method must be one of {_METHODS}, not {method!r}.")
+        if side not in _SIDES:
+            raise ValueError(f"side must be one of {_SIDES}, not {side!r}.")
         least = 0 if side == "both" else 0.5
-        if not (isinstance(level, Real) and least < float(level) < 1):
+        if not (isinstance(level, float | Real) and least < float(level) < 1):
             raise ValueError(f"level must lie between {least} and 1, as 0.95 does; not {level!r}.")
-        z = -NormalDist().inv_cdf((1 - float(level)) / (2 if side == "both" else 1))
+        z = _upper_quantile((1 - float(level)) / (2 if side == "both" else 1))
         return cls(z, method, (side != "upper", side != "lower"), resamples, seed)
+
+
+@lru_cache
+def _upper_quantile(tail: float) -> float:
+    from statistics import NormalDist  # slow to import
+
+    return -NormalDist().inv_cdf(tail)
 
 
 def of_parameters(job: Job, results: Floats, options: Options) -> dict[str, tuple[Any, Any]]:
@@ -63,16 +70,16 @@ def of_parameters(job: Job, results: Floats, options: Options) -> dict[str, tupl
         at_edge = np.isnan(results[PARAMS + p : PARAMS + 2 * p])  # where every resample is too
         limits = np.where(at_edge, ranges, limits)
     elif options.method == "wald":
-        limits = wald.of_parameters(job, results, z)
+        limits = wald.of_parameters(results, ranges, z)
     else:
         indices = np.arange(float(p))[None].repeat(size, axis=0)
         limits = _profile(job, results, Topic.PARAMETER, indices, options)
         if (rounded := _is_rounded(results)).any():
-            limits = np.where(rounded, wald.of_parameters(job, results, z), limits)
-    edges.bound_parameters(job, results, limits, z, options.method)
-    low, high = _within(limits, values, ranges, results, options).reshape(2, p, *job.shape)
-    if not job.shape:
-        low, high = low.tolist(), high.tolist()
+            limits = np.where(rounded, wald.of_parameters(results, ranges, z), limits)
+    if p > len(job.family.parameters):
+        edges.bound_parameters(job, results, limits, z, options.method)
+    limits = _within(limits, values, ranges, results, options).reshape(2, p, *job.shape)
+    low, high = limits if job.shape else limits.tolist()
     return dict(zip(job.names, zip(low, high, strict=True), strict=True))
 
 
@@ -157,11 +164,13 @@ def _within(
     limits: Floats, values: Floats, ranges: Floats, results: Floats, options: Options
 ) -> Floats:
     """Keep the limits in range, open the side that is not wanted, and blank the failed samples."""
-    limits = np.minimum(np.maximum(limits, ranges[0]), ranges[1])
+    low, high = np.minimum(np.maximum(limits, ranges[0]), ranges[1], out=limits)
     if options.method != "bootstrap":  # which alone can miss the estimate by more than rounding
-        limits[0], limits[1] = np.minimum(limits[0], values), np.maximum(limits[1], values)
+        np.minimum(low, values, out=low)
+        np.maximum(high, values, out=high)
     for side in range(2):
         if not options.wants[side]:
             limits[side] = ranges[side]
-    limits[..., results[STATUS] > Status.BOUNDARY] = np.nan
-    return np.asarray(limits)
+    if results.shape[1] != 1 or results.item(STATUS) > Status.BOUNDARY:
+        limits[..., results[STATUS] > Status.BOUNDARY] = np.nan
+    return limits

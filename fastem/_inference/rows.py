@@ -25,7 +25,8 @@ def present_rows(job: Job) -> Sample:
     """Without the missing and weightless rows, and with every column at full length."""
     sample = job.rows
     columns = [None if c is None else np.broadcast_to(c, sample.shape) for c in sample._columns]
-    values, upper, weights = sample._columns[0], columns[1], columns[4]
+    values = columns[0] = np.asarray(sample._columns[0], np.float64)
+    upper, weights = columns[1], columns[4]
     kept = ~np.isnan(values) if upper is None else ~(np.isnan(values) & np.isnan(upper))
     if weights is not None:
         kept &= weights > 0

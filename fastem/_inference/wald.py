@@ -3,6 +3,7 @@
 import numpy as np
 
 from fastem._arrays import Floats
+from fastem._core import summaries
 from fastem._inference.summaries import summarise
 from fastem._job import Job
 from fastem._table import PARAMS, Topic
@@ -31,9 +32,11 @@ def summary_ranges(job: Job, topic: Topic, shape: tuple[int, ...]) -> Floats:
     return ranges
 
 
-def of_parameters(job: Job, results: Floats, z: float) -> Floats:
-    values, errors = results[PARAMS : PARAMS + 2 * len(job.names)].reshape(2, len(job.names), -1)
-    return _stretched(values, errors, parameter_ranges(job, results), z)
+def of_parameters(results: Floats, ranges: Floats, z: float) -> Floats:
+    middle = PARAMS + ranges.shape[1]
+    return summaries.wald_limits(
+        results[PARAMS:middle], results[middle : 2 * middle - PARAMS], ranges, z
+    )
 
 
 def of_summary(
@@ -44,32 +47,22 @@ def of_summary(
     values, errors = both[: len(both) // 2], both[len(both) // 2 :]
     if topic == Topic.SURVIVAL:
         return _of_survival(values, errors, arguments.T, z)
-    limits = _stretched(values, errors, summary_ranges(job, topic, values.shape), z)
+    limits = summaries.wald_limits(values, errors, summary_ranges(job, topic, values.shape), z)
     if topic == Topic.QUANTILE and job.family.support == "counts":  # which has no slope
         table = results.copy()
-        for side, mean in enumerate(of_parameters(job, results, z)[:, 0]):
+        for side, mean in enumerate(
+            of_parameters(results, parameter_ranges(job, results), z)[:, 0]
+        ):
             table[PARAMS] = np.minimum(mean, 1e250)
             limits[side] = np.where(mean > 1e250, np.inf, summarise(job, table, topic, arguments))
     elif topic == Topic.QUANTILE and "zero_fraction" in job.names:  # ... nor has it at zero
-        (low, high), p = of_parameters(job, results, z)[:, -1], arguments.T
+        (low, high), p = (
+            of_parameters(results, parameter_ranges(job, results), z)[:, -1],
+            arguments.T,
+        )
         limits[0] = np.where((p <= high) & (high < 1), np.minimum(limits[0], 0), limits[0])
         limits[1] = np.where((values == 0) & (low < p), np.inf, limits[1])
     return values, errors, limits
-
-
-def _stretched(values: Floats, errors: Floats, ranges: Floats, z: float) -> Floats:
-    """On the scale that stretches the range over all numbers: linear, log or logit."""
-    has_floor, has_ceiling = np.isfinite(ranges)
-    with np.errstate(all="ignore"):
-        step = _SIGNS * z * errors
-        below, above = values - ranges[0], ranges[1] - values
-        limits = np.where(has_floor, ranges[0] + below * np.exp(step / below), values + step)
-        if has_ceiling.any():
-            odds = above / below * np.exp(-step * (1 / below + 1 / above))
-            within = ranges[0] + (below + above) / (1 + odds)
-            under = ranges[1] - above * np.exp(-step / above)
-            limits = np.where(has_ceiling, np.where(has_floor, within, under), limits)
-    return np.asarray(np.where(errors == 0, values, np.where(np.isnan(limits), ranges, limits)))
 
 
 def _of_survival(

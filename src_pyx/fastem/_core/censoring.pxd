@@ -1,14 +1,13 @@
 # Turns buffers of log densities and log tails into the terms of interval-censored rows.
 # Nothing here knows the family, or whoever else filled the buffers.
 
-from libc.math cimport exp, log
-
-from fastem._core.elementary cimport Complement, complement
+from fastem._core.elementary cimport Complement, complement, exponential, log_ratio
 from fastem._core.family cimport CHUNK, hessian_at, jet_size
 from fastem._core.stripes cimport weighted_sum
 
 cdef enum:
     GAUSS_NODES = 4
+    NARROW = CHUNK // GAUSS_NODES
 
 
 cdef inline void add_terms(
@@ -53,37 +52,45 @@ cdef inline double gauss_node(int node) noexcept nogil:
     return 0.5 + offset if node & 1 else 0.5 - offset
 
 
-cdef inline double add_narrow_interval(
-    int n_params, const double* terms, double width, double weight, double* jet,
+cdef inline void integrate_terms(
+    int n_params, const double* terms, const double* widths, int count, double* out,
 ) noexcept nogil:
-    """Add the log of an integral, from the log density's terms at its Gauss nodes; return it."""
-    cdef double share[GAUSS_NODES]
-    cdef double total = 0.0, value, mean_j, mean_k, moment
+    """The terms of up to NARROW intervals, from the log density's at their Gauss nodes.
+
+    Those of interval i at a node are at node * count + i. `out` is laid out as `terms` is.
+    """
+    cdef double shares[CHUNK]
+    cdef double totals[NARROW]
+    cdef double weight
     cdef const double* by_j
     cdef const double* by_k
-    cdef int node, r, j, k
+    cdef const double* mean_j
+    cdef const double* mean_k
+    cdef int node, at, r, j, k, i
+    for i in range(count):
+        totals[i] = 0.0
     for node in range(GAUSS_NODES):
-        share[node] = (exp(terms[node] - terms[0])
-                       * (0.32607257743127305 if node < 2 else 0.17392742256872692))
-        total += share[node]
-    value = terms[0] + log(total * width)
-    jet[0] += weight * value
-    for node in range(GAUSS_NODES):
-        share[node] /= total
-    for j in range(n_params):
-        by_j = terms + (1 + j) * CHUNK
-        mean_j = average(share, by_j)
-        jet[1 + j] += weight * mean_j
+        at, weight = node * count, 0.32607257743127305 if node < 2 else 0.17392742256872692
+        for i in range(count):
+            shares[at + i] = weight * exponential(terms[at + i] - terms[i]).value
+            totals[i] += shares[at + i]
+    for i in range(count):
+        out[i] = terms[i] + log_ratio(totals[i] * widths[i], 1.0) + 0.0 * totals[i]  # keeps NaN
+        totals[i] = 1.0 / totals[i]
+    for r in range(1, jet_size(n_params)):
+        for i in range(count):
+            out[r * CHUNK + i] = 0.0
+        for node in range(GAUSS_NODES):
+            at = node * count
+            for i in range(count):
+                out[r * CHUNK + i] += shares[at + i] * totals[i] * terms[r * CHUNK + at + i]
+    for j in range(n_params):  # the second derivatives gain the covariance of the first
         for k in range(j + 1):
-            by_k = terms + (1 + k) * CHUNK
-            mean_k = average(share, by_k)
-            r = hessian_at(n_params, j, k)
-            moment = average(share, terms + r * CHUNK)
+            mean_j, mean_k = out + (1 + j) * CHUNK, out + (1 + k) * CHUNK
+            r = hessian_at(n_params, j, k) * CHUNK
             for node in range(GAUSS_NODES):
-                moment += share[node] * (by_j[node] - mean_j) * (by_k[node] - mean_k)
-            jet[r] += weight * moment
-    return value
-
-
-cdef inline double average(const double* share, const double* f) noexcept nogil:
-    return (share[0] * f[0] + share[1] * f[1]) + (share[2] * f[2] + share[3] * f[3])
+                at = node * count
+                by_j, by_k = terms + (1 + j) * CHUNK + at, terms + (1 + k) * CHUNK + at
+                for i in range(count):
+                    out[r + i] += (shares[at + i] * totals[i]
+                                   * (by_j[i] - mean_j[i]) * (by_k[i] - mean_k[i]))

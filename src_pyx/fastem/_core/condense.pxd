@@ -50,6 +50,7 @@ cdef struct Store:  # for one list
     Panels panels
     Buffer points
     Py_ssize_t spilled_from  # the first row that is not in the store, or -1
+    double kept_weight       # of the rows before that
 
 cdef struct Condenser:  # all zeros is ready for `begin`
     Mode mode
@@ -146,6 +147,7 @@ cdef inline Progress collect(
         self.spilled = True
         if store.spilled_from < 0:
             store.spilled_from = self.rows_read
+            store.kept_weight = self.data.weight[which] - extent.weight
         return READING
     if extent.low == extent.high and not bounded:
         rows.count = 1

@@ -93,6 +93,20 @@ cdef inline double smooth_summary(
         self, question)
 
 
+cdef inline double wald_limit(double value, double step, double low, double high) noexcept nogil:
+    """A step from `value` on the scale that stretches the range over all numbers."""
+    cdef double below = value - low, above = high - value, limit = value + step
+    if step == 0.0:
+        return value
+    if low > -INFINITY and high < INFINITY:
+        limit = low + (high - low) / (1.0 + above / below * exp(-step / below - step / above))
+    elif low > -INFINITY:
+        limit = low + below * exp(step / below)
+    elif high < INFINITY:
+        limit = high - above * exp(-step / above)
+    return limit
+
+
 cdef inline double delta_error(
     Distribution* self, const Estimate* fit, int n, double loc, double weight, Question question,
 ) noexcept nogil:

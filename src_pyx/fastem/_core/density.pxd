@@ -4,7 +4,7 @@ cimport numpy as cnp
 from libc.math cimport INFINITY, NAN, fabs, floor
 from libc.string cimport memcpy
 
-from fastem._core.censoring cimport GAUSS_NODES, add_narrow_interval, gauss_node, subtract_tails
+from fastem._core.censoring cimport GAUSS_NODES, NARROW, gauss_node, integrate_terms, subtract_tails
 from fastem._core.family cimport CHUNK
 from fastem._core.pulse cimport Pulse, interrupted
 from fastem._core.rows cimport EXACT, INTERVAL, LISTS, RIGHT, kind_of
@@ -117,16 +117,21 @@ cdef inline void integrate_narrow(
 ) noexcept nogil:
     cdef double x[GAUSS_NODES * CHUNK]
     cdef double terms[GAUSS_NODES * CHUNK]
-    cdef double unused = 0.0
-    cdef int node, i
-    for i in range(count):
+    cdef double widths[CHUNK]
+    cdef double integrals[NARROW]
+    cdef int first, size, node, i
+    for i in range(count):  # in runs of NARROW, as `integrate_terms` takes them
+        first = i - i % NARROW
+        size, widths[i] = min(count - first, NARROW), upper[rows[i]] - lower[rows[i]]
         for node in range(GAUSS_NODES):
-            x[GAUSS_NODES * i + node] = lower[rows[i]] + (
-                upper[rows[i]] - lower[rows[i]]) * gauss_node(node)
+            x[GAUSS_NODES * first + node * size + i - first] = (
+                lower[rows[i]] + widths[i] * gauss_node(node))
     call(self, self.functions.log_density, params, x, GAUSS_NODES * count, terms)
     for i in range(count):
-        out[rows[i]] = add_narrow_interval(
-            0, terms + GAUSS_NODES * i, upper[rows[i]] - lower[rows[i]], 0.0, &unused)
+        if i % NARROW == 0:
+            integrate_terms(
+                0, terms + GAUSS_NODES * i, widths + i, min(count - i, NARROW), integrals)
+        out[rows[i]] = integrals[i % NARROW]
 
 
 cdef inline void interval_terms(

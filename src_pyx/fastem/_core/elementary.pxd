@@ -109,12 +109,16 @@ cdef inline Binary binary(double x) noexcept nogil:
     return result
 
 
-cdef inline double log_from_parts(double power, double top, double bottom) noexcept nogil:
-    """log(2**power * top / bottom), for a quotient between 2/3 and 3/2."""
-    cdef double v = (top - bottom) / (top + bottom)
+cdef inline double log_from_series(double power, double v) noexcept nogil:
+    """log(2**power * (1 + v) / (1 - v)), for |v| up to 1/5."""
     cdef double twice = v + v
     return power * LOG_2_HIGH + (
         twice + (twice * (v * v) * poly8(ATANH_NARROW_TABLE, v * v) + power * LOG_2_LOW))
+
+
+cdef inline double log_from_parts(double power, double top, double bottom) noexcept nogil:
+    """log(2**power * top / bottom), for a quotient between 2/3 and 3/2."""
+    return log_from_series(power, (top - bottom) / (top + bottom))
 
 
 cdef inline double unbiased(uint64_t exponent) noexcept nogil:
@@ -136,10 +140,32 @@ cdef inline double log_ratio(double x, double unit) noexcept nogil:
                           bottom.mantissa)
 
 
+cdef inline Binary about_one(double x) noexcept nogil:
+    """Split a positive normal x, with the mantissa between 3/4 and 3/2."""
+    cdef uint64_t octave = (to_bits(x) + (to_bits(1.5) - ONE_BITS)) >> 52
+    return Binary(from_bits(to_bits(x) - (octave << 52) + ONE_BITS), unbiased(octave))
+
+
 cdef inline double logarithm(double x) noexcept nogil:
     """log(x) for a positive normal x, at about half the cost of `log_ratio`."""
-    cdef uint64_t octave = (to_bits(x) + (to_bits(1.5) - ONE_BITS)) >> 52
-    return log_from_parts(unbiased(octave), from_bits(to_bits(x) - (octave << 52) + ONE_BITS), 1.0)
+    cdef Binary parts = about_one(x)
+    return log_from_parts(parts.exponent, parts.mantissa, 1.0)
+
+
+cdef inline void logarithms(const double* x, double scale, double* out, int count) noexcept nogil:
+    """Of x * scale. Speed: in two short loops, whose rounds the processor can overlap."""
+    cdef double powers[256]
+    cdef Binary parts
+    cdef int size, i
+    while count > 0:
+        size = min(count, 256)
+        for i in range(size):
+            parts = about_one(x[i] * scale)
+            powers[i] = parts.exponent
+            out[i] = (parts.mantissa - 1.0) / (parts.mantissa + 1.0)
+        for i in range(size):
+            out[i] = log_from_series(powers[i], out[i])
+        x, out, count = x + size, out + size, count - size
 
 
 cdef inline double deviance(double excess, double log_of_ratio) noexcept nogil:

@@ -108,6 +108,7 @@ cdef inline void fit_sample(
     self.likelihood.condenser = condenser
     self.likelihood.model = &self.model
     self.likelihood.counts_unseen = self.settings.method == PLAIN_EM
+    self.likelihood.sketches = False
     out.passes = not crowded
     finish(condenser, &self.reader)
     fit_in_passes(self, condenser, rows, out, crowded,

@@ -12,7 +12,7 @@ from fastem._core.mean_only cimport jacobian, log_growth, move_to, reach, to_par
 from fastem._core.rows cimport BLOCK, KINDS, RIGHT
 from fastem._core.starts cimport Range, stand_in, telling_range
 from fastem._core.stripes cimport Extent, Moments, moments_about, sum_where, survey
-from fastem._core.weibull cimport extreme_log_density, extreme_log_tail, hazard
+from fastem._core.weibull cimport STEEP_REACH, extreme_log_density, extreme_log_tail, hazard
 
 
 cdef inline Extent absorb(
@@ -116,5 +116,5 @@ cdef inline Family exponential_family() noexcept nogil:
         n_params=1, support=POSITIVE, finite_at_zero=True, has_mu=False, logs_shape=False,
         detail=NULL, absorb=absorb, judge=judge, start=start, move_to=move_to, exact_jet=exact_jet,
         log_density=log_density, log_tail=log_tail, em_step=em_step, bend=bend, mean=mean,
-        reach=reach, to_params=to_params, jacobian=jacobian,
+        reach=reach, to_params=to_params, jacobian=jacobian, upper_reach=STEEP_REACH,
     )

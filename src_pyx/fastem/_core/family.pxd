@@ -66,6 +66,7 @@ cdef struct Family:
     bint finite_at_zero  # whether a positive family's density is
     bint has_mu          # the parameters are (mu, sigma); if not, the position is the last one
     bint logs_shape      # the second coordinate is a log; if not, it is positive
+    double upper_reach   # how many widths below the bend the upper tail is still the one to use
     const void* detail   # tells apart the families that share their functions
 
     # Add a block's exact values (NaN elsewhere) to the statistics, and survey them. Without

@@ -22,7 +22,9 @@ from fastem._core.location cimport fit_with_location
 from fastem._core.memory cimport Buffer, release
 from fastem._core.pulse cimport Pulse
 from fastem._core.reader cimport ZEROS_SEPARATE, Reader, Zeros
-from fastem._core.rows cimport BLOCK, COLUMNS, KINDS, Block, Column, Encoding, Rows, read_block
+from fastem._core.rows cimport (
+    BLOCK, COLUMNS, FLOAT64, KINDS, Block, Column, Encoding, Rows, read_block,
+)
 from fastem._core.solver cimport Method, Settings
 from fastem._core.stripes cimport Moments, moments_about
 from fastem._core.table cimport CEILING, COUNTS, LOGLIK, N_ITER, PARAMS, PASSES, STATUS
@@ -63,7 +65,7 @@ cdef class Batch(Work):
         cdef int family, method, zeros
         (family, method, self.settings.tol, self.settings.max_iter,
          self.reader.omit_missing, trace, zeros, self.fit_location, self.given.fixed,
-         self.given.known, values) = request
+         self.given.known, values) = <tuple>request
         self.settings.method = <Method>method
         self.reader.family = family_of(&families, family)
         self.reader.chebyshev = &chebyshev
@@ -259,7 +261,7 @@ def lowest_and_excess(cnp.ndarray values not None):
         raise ValueError("the values must be a 1-D array of float64")
     memset(&rows, 0, sizeof(Rows))
     rows.count = values.shape[0]
-    rows.columns[0] = Column(cnp.PyArray_BYTES(values), values.strides[0])
+    rows.columns[0] = Column(cnp.PyArray_BYTES(values), values.strides[0], FLOAT64)
     while start < rows.count:
         read_block(&block, &rows, start, 0.0)
         pivot = pivot if start else block.ends[0][0]

@@ -3,7 +3,7 @@
 
 from libc.math cimport INFINITY, exp, log
 
-from fastem._core.elementary cimport greater, lesser, log_ratio, logarithm
+from fastem._core.elementary cimport greater, lesser, log_ratio, logarithms
 
 cdef enum Support:
     POSITIVE  # y = log(x / unit)
@@ -50,10 +50,7 @@ cdef inline void all_to_y(Frame frame, const double* x, double* y, Py_ssize_t co
 
 cdef inline void nearly_to_y(Frame frame, const double* x, double* y, int count) noexcept nogil:
     """Quicker, for values within 1e300 of a positive frame's unit. Good to 2e-16, absolutely."""
-    cdef double scale = 1.0 / frame.unit
-    cdef int i
-    for i in range(count):
-        y[i] = logarithm(x[i] * scale)
+    logarithms(x, 1.0 / frame.unit, y, count)
 
 
 cdef inline double width_in_y(Frame frame, double lower, double upper) noexcept nogil:

@@ -283,7 +283,7 @@ cdef inline void jacobian(const Model* _model, const double* _point, double* row
 cdef inline Family gamma_family() noexcept nogil:
     return Family(
         n_params=2, support=POSITIVE, finite_at_zero=False, has_mu=False, logs_shape=True,
-        detail=NULL, absorb=absorb, judge=judge_position_and_shape, start=start, move_to=move_to,
-        exact_jet=exact_jet, log_density=log_density, log_tail=log_tail, em_step=em_step,
-        bend=bend, mean=mean, reach=reach, to_params=to_params, jacobian=jacobian,
+        upper_reach=0.0, detail=NULL, absorb=absorb, judge=judge_position_and_shape, start=start,
+        move_to=move_to, exact_jet=exact_jet, log_density=log_density, log_tail=log_tail,
+        em_step=em_step, bend=bend, mean=mean, reach=reach, to_params=to_params, jacobian=jacobian,
     )

@@ -4,6 +4,7 @@
 # derivatives of L in the shape a and in t = log x, for a group of points at once.
 
 from libc.math cimport sqrt
+from libc.string cimport memset
 
 from fastem._core.elementary cimport (
     HALF_LOG_2_PI, deviance, exponential, greater, lesser, logarithm, poly24, poly32,
@@ -30,6 +31,17 @@ ctypedef fused Lanes:
     OneLane
     ManyLanes
 
+# The lanes share one shape or, for values alone, each has its own.
+cdef struct OwnShapes:
+    double a[LANES]
+    double log_a[LANES]
+    double inverse[LANES]
+    double offset[LANES]
+
+ctypedef fused Shapes:
+    LogGamma
+    OwnShapes
+
 cdef struct Tails:
     double x[LANES]
     double log_x[LANES]   # log(x / pivot), which stays finite where x underflows
@@ -54,6 +66,17 @@ cdef inline int width(Lanes* _lanes) noexcept nogil:
     return sizeof(Lanes) // sizeof(double)
 
 
+cdef inline LogGamma shape_at(const Shapes* shapes, int i) noexcept nogil:
+    cdef LogGamma gamma
+    if Shapes is LogGamma:
+        return shapes[0]
+    else:
+        memset(&gamma, 0, sizeof(LogGamma))
+        gamma.a, gamma.log_a = shapes.a[i], shapes.log_a[i]
+        gamma.inverse, gamma.offset = shapes.inverse[i], shapes.offset[i]
+        return gamma
+
+
 cdef inline double log_kernel(LogGamma gamma, const Tails* t, int i) noexcept nogil:
     """log(x**a exp(-x) / Gamma(1 + a))."""
     cdef double small = gamma.a * t.log_x[i] - t.x[i]
@@ -61,19 +84,20 @@ cdef inline double log_kernel(LogGamma gamma, const Tails* t, int i) noexcept no
     return gamma.offset + (small if gamma.a < 1.0 else large)
 
 
-cdef inline double largest_x(const Tails* t, int count) noexcept nogil:
-    cdef double largest = t.x[0]
+cdef inline double largest_of(const double* x, int count) noexcept nogil:
+    cdef double largest = x[0]
     cdef int i
     for i in range(1, count):
-        largest = greater(t.x[i], largest)
+        largest = greater(x[i], largest)
     return largest
 
 
-cdef inline void alternating_series(Lanes* lanes, LogGamma gamma, Tails* t) noexcept nogil:
+cdef inline void alternating_series(Lanes* lanes, Shapes shapes, Tails* t) noexcept nogil:
     """log P for a < 1 and x <= 1: P = x**a (1 + a S) / Gamma(1 + a), from DLMF 8.7.3."""
     cdef Lanes term, total, first, second
-    cdef double a = gamma.a, largest = largest_x(t, width(lanes)), bound = 1.0, n = 0.0
-    cdef double step, inverse, rounded, d_a
+    cdef double largest = largest_of(t.x, width(lanes)), bound = 1.0, n = 0.0
+    cdef double a, step, inverse, rounded, d_a
+    cdef LogGamma gamma
     cdef int i
     for i in range(width(lanes)):
         term.at[i] = 1.0
@@ -81,14 +105,16 @@ cdef inline void alternating_series(Lanes* lanes, LogGamma gamma, Tails* t) noex
     while bound > NEGLIGIBLE:
         n += 1.0
         step = -1.0 / n
-        inverse = 1.0 / (a + n)
         bound *= -step * largest
         for i in range(width(lanes)):
+            inverse = 1.0 / (shape_at(&shapes, i).a + n)
             term.at[i] *= t.x[i] * step
             total.at[i] += term.at[i] * inverse
             first.at[i] += term.at[i] * (n * inverse * inverse)
             second.at[i] -= term.at[i] * (2.0 * n * inverse * inverse * inverse)
     for i in range(width(lanes)):
+        gamma = shape_at(&shapes, i)
+        a = gamma.a
         rounded = 1.0 + a * total.at[i]
         inverse = 1.0 / rounded
         d_a = first.at[i] * inverse
@@ -104,30 +130,39 @@ cdef inline void alternating_series(Lanes* lanes, LogGamma gamma, Tails* t) noex
 
 
 cdef inline void positive_series(
-    Lanes* lanes, LogGamma gamma, bint derivatives, Tails* t,
+    Lanes* lanes, Shapes shapes, bint derivatives, Tails* t,
 ) noexcept nogil:
     """log P from the kernel times the sum of x**n / ((a + 1) ... (a + n)), DLMF 8.7.1."""
     cdef Lanes term, total, first, second, slope
-    cdef double largest = largest_x(t, width(lanes)), bound = 1.0, n = 0.0
+    cdef double largest = largest_of(t.x, width(lanes)), bound = 1.0, n = 0.0
     cdef double harmonic = 0.0, squares = 0.0, inverse, d_a
+    cdef LogGamma gamma
     cdef int i
     for i in range(width(lanes)):
         term.at[i] = total.at[i] = 1.0
         first.at[i] = second.at[i] = slope.at[i] = 0.0
     while bound > NEGLIGIBLE:
         n += 1.0
-        inverse = 1.0 / (gamma.a + n)
-        harmonic += inverse
-        squares += inverse * inverse
-        bound *= largest * inverse
-        for i in range(width(lanes)):
-            term.at[i] *= t.x[i] * inverse
-            total.at[i] += term.at[i]
-            if derivatives:
-                first.at[i] -= term.at[i] * harmonic
-                second.at[i] += term.at[i] * (harmonic * harmonic + squares)
-                slope.at[i] += term.at[i] * n
+        if Shapes is OwnShapes:
+            for i in range(width(lanes)):
+                term.at[i] *= t.x[i] / (shapes.a[i] + n)
+                total.at[i] += term.at[i]
+            if <int>n % 4 == 0:
+                bound = largest_of(term.at, width(lanes))
+        else:
+            inverse = 1.0 / (shapes.a + n)
+            harmonic += inverse
+            squares += inverse * inverse
+            bound *= largest * inverse
+            for i in range(width(lanes)):
+                term.at[i] *= t.x[i] * inverse
+                total.at[i] += term.at[i]
+                if derivatives:
+                    first.at[i] -= term.at[i] * harmonic
+                    second.at[i] += term.at[i] * (harmonic * harmonic + squares)
+                    slope.at[i] += term.at[i] * n
     for i in range(width(lanes)):
+        gamma = shape_at(&shapes, i)
         inverse = 1.0 / total.at[i]
         d_a = first.at[i] * inverse
         t.value[i] = log_kernel(gamma, t, i)
@@ -141,25 +176,31 @@ cdef inline void positive_series(
 
 
 cdef inline void continued_fraction(
-    Lanes* lanes, LogGamma gamma, bint derivatives, Tails* t,
+    Lanes* lanes, Shapes shapes, bint derivatives, Tails* t,
 ) noexcept nogil:
     """log Q for x >= max(a, 1), from the even part of Legendre's fraction, DLMF 8.9.2.
 
     The fraction is summed backwards: T_n = n (n - a) / (x - a + 2 n + 1 - T_{n+1}).
     """
     cdef Lanes rest, first, second
-    cdef double a = gamma.a, smallest = t.x[0], n, inverse, bottom, bottom_a, d_a, d_aa
+    cdef double a = shape_at(&shapes, 0).a, smallest = t.x[0], ratio = 0.0
+    cdef double n, inverse, bottom, bottom_a, d_a, d_aa
+    cdef LogGamma gamma
     cdef int i
     for i in range(width(lanes)):
         rest.at[i] = first.at[i] = second.at[i] = 0.0
     for i in range(1, width(lanes)):
         smallest = lesser(t.x[i], smallest)
+    for i in range(width(lanes) if Shapes is OwnShapes else 0):
+        ratio = greater(shape_at(&shapes, i).a / t.x[i], ratio)
     # A depth, found by experiment, at which the derivatives too have converged.
-    n = <int>greater(4.0 + 70.0 / smallest + 28.0 / sqrt(smallest), 7.0 + 19.0 * (a / smallest))
-    if not derivatives and a < n and a == <int>a:  # the value's fraction ends there
-        n = a
+    n = <int>greater(4.0 + 70.0 / smallest + 28.0 / sqrt(smallest),
+                     7.0 + 19.0 * (ratio if Shapes is OwnShapes else a / smallest))
+    if Shapes is LogGamma and not derivatives and a < n and a == <int>a:
+        n = a  # the value's fraction ends there
     while n > 0.0:
         for i in range(width(lanes)):
+            a = shape_at(&shapes, i).a
             inverse = 1.0 / ((t.x[i] - a + (2.0 * n + 1.0)) - rest.at[i])
             rest.at[i] = (n - a) * inverse * n
             if derivatives:
@@ -168,7 +209,8 @@ cdef inline void continued_fraction(
                 second.at[i] = (2.0 * first.at[i] * bottom_a + rest.at[i] * second.at[i]) * inverse
         n -= 1.0
     for i in range(width(lanes)):
-        bottom = t.x[i] - a + 1.0 - rest.at[i]
+        gamma = shape_at(&shapes, i)
+        bottom = t.x[i] - gamma.a + 1.0 - rest.at[i]
         inverse = 1.0 / bottom
         bottom_a = 1.0 + first.at[i]
         # Q = a exp(G): these are the derivatives of G, which has no pole at a = 0.
@@ -248,3 +290,25 @@ cdef inline void uniform_expansion(
         t.d_tt[i] = -slope * (slope * (
             (1.0 + correction) * (shortfall / (1.0 + eta * leading) - t.excess[i] * rest)
             - correction))
+
+
+cdef inline void uniform_values(OwnShapes shapes, double sign, Tails* t) noexcept nogil:
+    """The value of `uniform_expansion`, with Temme's series summed anew in each lane."""
+    cdef double eta[LANES]
+    cdef double series[LANES]
+    cdef double largest = largest_of(shapes.inverse, LANES), power = largest, root, z
+    cdef int orders = 1, k, i
+    while orders < TEMME_ORDERS and power >= NEGLIGIBLE:
+        orders, power = orders + 1, power * largest
+    for i in range(LANES):
+        t.value[i] = deviance(t.excess[i], t.log_x[i])
+        eta[i], series[i] = sign * sqrt(2.0 * t.value[i]), 0.0
+    for k in range(orders - 1, -1, -1):
+        for i in range(LANES):
+            series[i] = series[i] * shapes.inverse[i] + poly24(
+                TEMME_TABLE + k * TEMME_TERMS, eta[i])
+    for i in range(LANES):
+        root = sqrt(shapes.a[i])
+        z = sign * eta[i] * root
+        t.value[i] = -HALF_LOG_2_PI - shapes.a[i] * t.value[i]
+        t.factor[i] = 1.0 / (z + normal_mean_excess(z)) + sign * series[i] / root

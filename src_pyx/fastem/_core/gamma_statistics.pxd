@@ -6,7 +6,7 @@ from libc.stdint cimport uint64_t
 
 from fastem._core.elementary cimport (
     LOG_2, MANTISSA_BITS, ONE_BITS, Binary, binary, deviance, from_bits, greater, lesser,
-    log_ratio, to_bits,
+    log_ratio, logarithm, to_bits,
 )
 from fastem._core.family cimport Exact
 from fastem._core.rows cimport BLOCK
@@ -41,9 +41,12 @@ cdef inline void merge(Exact* total, Exact part) noexcept nogil:
 
 
 cdef inline Extent sum_quickly(
-    Exact* part, const double* x, int padded, bint has_gaps,
+    Exact* part, const double* x, int padded, bint has_gaps, bint in_pairs,
 ) noexcept nogil:
-    """Unweighted sums without a logarithm per value: multiply mantissas, add exponents."""
+    """Unweighted sums without a logarithm per value: multiply mantissas, add exponents.
+
+    The values must be normal doubles; in pairs, so must the product of any two.
+    """
     cdef Stripes stripes
     cdef double totals[STRIPE]
     cdef double products[STRIPE]
@@ -65,10 +68,13 @@ cdef inline Extent sum_quickly(
             if has_gaps:
                 count_absent(&stripes, j, first, second)
                 totals[j] += or_else(first, 0.0) + or_else(second, 0.0)
-                pair = to_bits(or_else(first, 1.0) * or_else(second, 1.0))
+                first, second = or_else(first, 1.0), or_else(second, 1.0)
             else:
                 totals[j] += first + second
-                pair = to_bits(first * second)
+            if not in_pairs:
+                exponents[j] += (to_bits(second) >> 52) - 1023
+                second = from_bits(to_bits(second) & MANTISSA_BITS | ONE_BITS)
+            pair = to_bits(first * second)
             products[j] *= from_bits(pair & MANTISSA_BITS | ONE_BITS)
             exponents[j] += pair >> 52
         x += STEP
@@ -83,6 +89,30 @@ cdef inline Extent sum_quickly(
     part.spread = extent.weight * log(centre.mantissa) - log(product) - LOG_2 * (
         <double><int>exponent - 1023.0 * (padded // 2) - extent.weight * centre.exponent)
     return extent
+
+
+cdef inline void sum_closely(Exact* part, const double* x, int padded) noexcept nogil:
+    """Unweighted sums for values near `part.centre`, with no cancellation.
+
+    The product of the 1 + e is kept as 1 + first + rest, where `first` is the sum of the e.
+    """
+    cdef double firsts[STEP]
+    cdef double rests[STEP]
+    cdef double centre = part.centre, inverse = 1.0 / centre, excess
+    cdef int j
+    for j in range(STEP):
+        firsts[j] = rests[j] = 0.0
+    for _ in range(padded // STEP):
+        for j in range(STEP):
+            excess = (or_else(x[j], centre) - centre) * inverse
+            rests[j] += (firsts[j] + rests[j]) * excess
+            firsts[j] += excess
+        x += STEP
+    for j in range(STEP):
+        excess = firsts[j] + rests[j]
+        rests[j] = deviance(excess, logarithm(1.0 + excess)) - rests[j]
+    part.shift = add_stripes(firsts) + add_stripes(firsts + STRIPE)
+    part.spread = add_stripes(rests) + add_stripes(rests + STRIPE)
 
 
 cdef inline void sum_carefully(
@@ -111,21 +141,27 @@ cdef inline Extent absorb(
     cdef Exact part = Exact(0.0, NAN, 0.0, 0.0, 0.0)
     cdef Extent extent
     cdef double probe
+    cdef bint is_summed = False
     if weights != NULL:
         extent = survey(x, weights, padded)
     else:
         # Speed: a block that begins and ends without gaps probably has none.
         probe = add_stripes(x) + add_stripes(x + padded - STRIPE)
         if probe == probe:
-            extent = sum_quickly(&part, x, padded, False)
+            extent = sum_quickly(&part, x, padded, False, True)
         if part.centre != part.centre:
-            extent = sum_quickly(&part, x, padded, True)
-    if extent.weight > 0.0:
-        # The quick sums also need the product of any two values to be a normal double.
-        if not (part.spread > TINY_SPREAD * extent.weight
-                and extent.low > 1e-153 and extent.high < 1e153):
-            sum_carefully(&part, x, weights, padded, extent)
-        merge(total, part)
+            extent = sum_quickly(&part, x, padded, True, True)
+        is_summed = extent.low > 1e-305 and extent.high < 1e305
+        if is_summed and not (extent.low > 1e-153 and extent.high < 1e153):
+            sum_quickly(&part, x, padded, extent.weight < padded, False)
+    if not extent.weight > 0.0:
+        return extent
+    if not is_summed:
+        sum_carefully(&part, x, weights, padded, extent)
+    elif not part.spread > TINY_SPREAD * extent.weight:
+        part.centre = greater(lesser(part.centre, extent.high), extent.low)
+        sum_closely(&part, x, padded)
+    merge(total, part)
     return extent
 
 

@@ -1,14 +1,15 @@
-# log P and log Q with first and second derivatives, for many points at one shape.
+# log P and log Q with first and second derivatives, for many points at a time.
 # Points are sorted into regions, and each region runs in vector lanes.
 
 from libc.math cimport sqrt
+from libc.string cimport memset
 
-from fastem._core.elementary cimport Complement, complement_of_product, logarithm
+from fastem._core.elementary cimport Complement, complement_of_product, log_ratio, logarithm
 from fastem._core.gamma_regions cimport (
-    LANES, Lanes, ManyLanes, OneLane, Tails, TemmeSeries, alternating_series,
-    continued_fraction, positive_series, set_temme_series, uniform_expansion, width,
+    LANES, Lanes, ManyLanes, OneLane, OwnShapes, Tails, TemmeSeries, alternating_series,
+    continued_fraction, positive_series, set_temme_series, uniform_expansion, uniform_values, width,
 )
-from fastem._core.log_gamma cimport LogGamma, set_log_gamma
+from fastem._core.log_gamma cimport LogGamma, kernel_offset, set_log_gamma
 
 cdef extern from *:
     # Accuracy: the tables of the uniform expansion hold within these limits.
@@ -65,12 +66,12 @@ cdef inline void set_shape(
         function.series_limit = a + 2.0 * sqrt(a) + 0.5
 
 
-cdef inline int region_of(const IncompleteGamma* function, double x, double excess) noexcept nogil:
+cdef inline int region_of(double a, double series_limit, double x, double excess) noexcept nogil:
     """Written without branches on the point, which would not be predictable."""
-    cdef int above = x >= function.series_limit
-    if function.gamma.a < 1.0:
+    cdef int above = x >= series_limit
+    if a < 1.0:
         return <int>FRACTION * (x > 1.0)
-    if function.gamma.a < UNIFORM_SHAPE:
+    if a < UNIFORM_SHAPE:
         return <int>SERIES + (<int>FRACTION - <int>SERIES) * above
     return <int>SERIES + (excess >= UNIFORM_BELOW) + (excess >= 0.0) + (excess > UNIFORM_ABOVE)
 
@@ -92,6 +93,15 @@ cdef inline void to_other_tail(Lanes* lanes, Tails* t) noexcept nogil:
         t.d_aa[i] = d_aa
         t.d_at[i] = d_at
         t.d_tt[i] = d_tt
+
+
+cdef inline void to_wanted_tail(Lanes* lanes, int region, bint upper, Tails* t) noexcept nogil:
+    cdef int i
+    if upper != (region >= UNIFORM_UPPER):
+        to_other_tail(lanes, t)
+    elif region != ALTERNATING:
+        for i in range(width(lanes)):
+            t.value[i] += logarithm(t.factor[i])
 
 
 cdef inline void shear(Lanes* lanes, Tails* t, double inverse_shape, double sign) noexcept nogil:
@@ -129,11 +139,7 @@ cdef inline void evaluate_group(
             function.has_temme = True
         uniform_expansion(
             lanes, function.gamma, function.temme, 1.0 if region == UNIFORM_UPPER else -1.0, &t)
-    if upper != (region >= UNIFORM_UPPER):
-        to_other_tail(lanes, &t)
-    elif region != ALTERNATING:
-        for i in range(width(lanes)):
-            t.value[i] += logarithm(t.factor[i])
+    to_wanted_tail(lanes, region, upper, &t)
     if derivatives and uniform != (function.purpose == FOR_FIT):
         shear(lanes, &t, function.gamma.inverse, -1.0 if uniform else 1.0)
     for i in range(min(count, width(lanes))):
@@ -153,14 +159,15 @@ cdef inline void log_tails(
     """log Q if `upper`, else log P, at `count` points with finite x and log x."""
     cdef unsigned char members[REGIONS][POINTS]
     cdef unsigned long long sizes = 0  # a byte for each region, so that they stay in a register
+    cdef double a = function.gamma.a, limit = function.series_limit
     cdef int i, region, size, done
     if count == 1:  # speed: a common limit
         members[0][0] = 0
-        region = region_of(function, arguments.x[0], arguments.excess[0])
+        region = region_of(a, limit, arguments.x[0], arguments.excess[0])
         evaluate_group(<OneLane*>NULL, function, region, upper, arguments, members[0], 1, out)
         return
     for i in range(count):
-        region = region_of(function, arguments.x[i], arguments.excess[i])
+        region = region_of(a, limit, arguments.x[i], arguments.excess[i])
         members[region][(sizes >> 8 * region) & 0xFF] = i
         sizes += 1ULL << 8 * region
     for region in range(<int>REGIONS):
@@ -173,3 +180,43 @@ cdef inline void log_tails(
         for i in range(done, size):
             evaluate_group(<OneLane*>NULL, function, region, upper, arguments,
                            &members[region][i], 1, out)
+
+
+cdef inline void log_tails_at_shapes(
+    const double* a, bint upper, const Arguments* arguments, int count, double* out,
+) noexcept nogil:
+    """As `log_tails`, for the values alone, where each point has a shape of its own."""
+    cdef ManyLanes* lanes = NULL
+    cdef unsigned char members[REGIONS][POINTS]
+    cdef int sizes[<int>REGIONS]
+    cdef OwnShapes shapes
+    cdef Tails t
+    cdef int region, group, size, point, i
+    memset(sizes, 0, sizeof(sizes))
+    memset(&t, 0, sizeof(Tails))
+    for i in range(count):
+        region = region_of(a[i], a[i], arguments.x[i], arguments.excess[i])
+        members[region][sizes[region]] = i
+        sizes[region] += 1
+    for region in range(<int>REGIONS):
+        for group in range((sizes[region] + LANES - 1) // LANES):
+            size = min(sizes[region] - group * LANES, LANES)
+            for i in range(LANES):
+                point = members[region][group * LANES + (i if i < size else 0)]
+                shapes.a[i], t.x[i] = a[point], arguments.x[point]
+                t.log_x[i], t.excess[i] = arguments.log_x[point], arguments.excess[point]
+            for i in range(LANES):
+                shapes.log_a[i], shapes.inverse[i] = log_ratio(shapes.a[i], 1.0), 1.0 / shapes.a[i]
+            for i in range(0 if UNIFORM_LOWER <= region <= UNIFORM_UPPER else LANES):
+                shapes.offset[i] = kernel_offset(shapes.a[i], shapes.log_a[i], shapes.inverse[i])
+            if region == ALTERNATING:
+                alternating_series(lanes, shapes, &t)
+            elif region == SERIES:
+                positive_series(lanes, shapes, False, &t)
+            elif region == FRACTION:
+                continued_fraction(lanes, shapes, False, &t)
+            else:
+                uniform_values(shapes, 1.0 if region == UNIFORM_UPPER else -1.0, &t)
+            to_wanted_tail(lanes, region, upper, &t)
+            for i in range(size):
+                out[members[region][group * LANES + i]] = t.value[i]

@@ -5,7 +5,8 @@ from libc.math cimport NAN
 from libc.string cimport memcpy
 
 from fastem._core.rows cimport (
-    BLOCK, COLUMNS, LEFT_MARKS, MASKS, RIGHT_MARKS, VALUES, Column, Encoding, Rows,
+    BLOCK, BYTE, COLUMNS, FLOAT32, FLOAT64, INT32, INT64, LEFT_MARKS, MASKS, RIGHT_MARKS, VALUES,
+    Column, Encoding, Number, Rows, size_of,
 )
 
 cdef extern from * nogil:
@@ -32,13 +33,23 @@ cdef struct Layout:
     Py_ssize_t strides[MAX_DIMENSIONS][<int>COLUMNS]
 
 
+cdef inline int number_type(cnp.ndarray column) noexcept:
+    """A Number, or -1."""
+    cdef int code = cnp.PyArray_TYPE(column)
+    if code == cnp.NPY_DOUBLE or code == cnp.NPY_FLOAT:
+        return FLOAT64 if code == cnp.NPY_DOUBLE else FLOAT32
+    if cnp.PyTypeNum_ISSIGNED(code) and cnp.PyArray_ITEMSIZE(column) >= 4:
+        return INT64 if cnp.PyArray_ITEMSIZE(column) == 8 else INT32
+    return BYTE if code == cnp.NPY_BOOL else -1
+
+
 cdef inline Py_ssize_t set_layout(
     Layout* layout, Encoding encoding, tuple columns, int axis,
 ) except -1:
     """Fill a zeroed layout, broadcasting the columns to the first. Return the batch's size."""
     cdef cnp.ndarray values = <cnp.ndarray?>columns[0], column
     cdef Py_ssize_t size = 1, stride
-    cdef int name, missing, dimension
+    cdef int name, missing, dimension, type
     cdef bint is_mask
     if len(columns) != COLUMNS or not 0 <= axis < values.ndim:
         raise ValueError("the columns and the axis do not describe a batch")
@@ -56,8 +67,8 @@ cdef inline Py_ssize_t set_layout(
         column = <cnp.ndarray?>columns[name]
         is_mask = encoding == MASKS and RIGHT_MARKS <= name <= LEFT_MARKS
         missing = values.ndim - column.ndim
-        if (cnp.PyArray_TYPE(column) != <int>(cnp.NPY_BOOL if is_mask else cnp.NPY_DOUBLE)
-                or missing < 0):
+        type = number_type(column)
+        if type < 0 or is_mask != (type == BYTE) or missing < 0:
             raise ValueError("an array of the sample has changed its type or shape")
         for dimension in range(values.ndim):
             stride = 0
@@ -66,7 +77,7 @@ cdef inline Py_ssize_t set_layout(
                     raise ValueError("an array of the sample has changed its shape")
                 stride = column.strides[dimension - missing]
             if dimension == axis:
-                layout.first.columns[name] = Column(cnp.PyArray_BYTES(column), stride)
+                layout.first.columns[name] = Column(cnp.PyArray_BYTES(column), stride, <Number>type)
             else:
                 layout.strides[dimension - (dimension > axis)][name] = stride
     return size
@@ -140,16 +151,18 @@ cdef inline void copy_tile(
         if samples[0].columns[name].data == NULL:
             continue
         stride = samples[0].columns[name].stride
-        item = 1 if samples[0].encoding == MASKS and RIGHT_MARKS <= name <= LEFT_MARKS else 8
+        item = size_of(samples[0].columns[name].type)
         target = room + name * TILE * PITCH
         for s in range(size):
             sources[s] = samples[s].columns[name].data + start * stride
-            copies[s].columns[name] = Column(sources[s], stride)
+            copies[s].columns[name].data = sources[s]
         if stride == 0 or stride == item:
             continue
         for s in range(size):
-            copies[s].columns[name] = Column(target + s * PITCH, item)
+            copies[s].columns[name].data, copies[s].columns[name].stride = target + s * PITCH, item
         if item == 1:
             transpose(sources, size, stride, count, 1, target)
+        elif item == 4:
+            transpose(sources, size, stride, count, 4, target)
         else:
             transpose(sources, size, stride, count, 8, target)

@@ -1,10 +1,10 @@
 # The log-likelihood of a condensed sample, with its gradient and Hessian.
 # A truncated row is its own term, less the term of its window.
 
-from libc.math cimport NAN, expm1
+from libc.math cimport NAN, expm1, fabs
 
 from fastem._core.censoring cimport (
-    GAUSS_NODES, add_narrow_interval, add_terms, gauss_node, subtract_tails,
+    GAUSS_NODES, NARROW, add_terms, gauss_node, integrate_terms, subtract_tails,
 )
 from fastem._core.chebyshev cimport NODES
 from fastem._core.condense cimport Condenser, into_frame
@@ -28,6 +28,7 @@ cdef struct Likelihood:
     const Condenser* condenser
     Model* model
     bint counts_unseen
+    bint sketches  # lets the rows that were kept stand for those that were spilled
     # Set by `evaluate`:
     double errors[MAX_PARAMS]  # that the panels may have left in the score
     double unseen              # the rows that truncation has hidden, in expectation
@@ -83,23 +84,22 @@ cdef inline void add_by_quadrature(
     Likelihood* self, const Points* points, const Py_ssize_t* rows, int count, Sum* total,
 ) noexcept nogil:
     cdef double terms[MAX_JET * CHUNK]
+    cdef double integrals[MAX_JET * CHUNK]
     cdef double y[CHUNK]
-    cdef double value
+    cdef double widths[NARROW]
+    cdef double weights[NARROW]
     cdef Py_ssize_t row
     cdef int first = 0, size, node, i
     while first < count:
-        size = min(count - first, CHUNK // GAUSS_NODES)
+        size = min(count - first, NARROW)
         for i in range(size):
             row = rows[first + i]
+            widths[i], weights[i] = points.width[row], points.weight[row]
             for node in range(GAUSS_NODES):
-                y[GAUSS_NODES * i + node] = points.y[row] + points.width[row] * gauss_node(node)
+                y[node * size + i] = points.y[row] + widths[i] * gauss_node(node)
         self.reader.family.log_density(self.model, y, GAUSS_NODES * size, terms)
-        for i in range(size):
-            row = rows[first + i]
-            value = add_narrow_interval(self.reader.family.n_params, terms + GAUSS_NODES * i,
-                                        points.width[row], points.weight[row], total.jet)
-            if total.is_window and self.counts_unseen:
-                self.unseen += points.weight[row] * expm1(-value)
+        integrate_terms(self.reader.family.n_params, terms, widths, size, integrals)
+        add_chunk(self, integrals, weights, size, total)
         first += size
 
 
@@ -114,37 +114,48 @@ cdef inline void add_intervals(
     cdef double inner_y[CHUNK]
     cdef double weights[CHUNK]
     cdef Py_ssize_t rows[CHUNK]
+    cdef Py_ssize_t slim[CHUNK]
+    cdef double split = bend.centre - family.upper_reach * bend.width, y
     cdef Py_ssize_t row = 0
+    cdef bint is_mine, is_slim
     cdef int count, narrow, i
     while row < points.count:
         count = narrow = 0
-        while row < points.count and count < CHUNK:
-            rows[count] = row
-            count += (points.y[row] > bend.centre) == upper
+        while row < points.count and count + narrow < CHUNK:
+            y = points.y[row]
+            is_mine = (y > split) == upper
+            # Speed: near the bend, so short an interval is sure to need quadrature.
+            is_slim = (points.width[row] < 0.01 * bend.width) & (
+                fabs(y - bend.centre) < 3.0 * bend.width)
+            rows[count] = slim[narrow] = row
+            count += is_mine & (not is_slim)
+            narrow += is_mine & is_slim
             row += 1
-        if count == 0 or interrupted(self.reader.pulse, 3 * WORK_PER_TERM * count):
+        if interrupted(self.reader.pulse, 3 * WORK_PER_TERM * (count + narrow)):
             return
-        for i in range(count):
-            outer_y[i] = points.y[rows[i]] if upper else points.y_upper[rows[i]]
-            inner_y[i] = points.y_upper[rows[i]] if upper else points.y[rows[i]]
-            weights[i] = points.weight[rows[i]]
-        family.log_tail(self.model, upper, outer_y, count, outer)
-        family.log_tail(self.model, upper, inner_y, count, inner)
-        for i in range(count):
-            # Accuracy: the difference would cancel, and the density hardly changes.
-            if points.width[rows[i]] < 0.05 * bend.width and outer[i] - inner[i] < 0.1:
-                rows[narrow] = rows[i]
-                narrow += 1
-                weights[i] = 0.0
-                inner[i] = outer[i] - 1.0
-        subtract_tails(family.n_params, outer, inner, count)
-        add_chunk(self, outer, weights, count, total)
-        add_by_quadrature(self, points, rows, narrow, total)
+        if count:
+            for i in range(count):
+                outer_y[i] = points.y[rows[i]] if upper else points.y_upper[rows[i]]
+                inner_y[i] = points.y_upper[rows[i]] if upper else points.y[rows[i]]
+                weights[i] = points.weight[rows[i]]
+            family.log_tail(self.model, upper, outer_y, count, outer)
+            family.log_tail(self.model, upper, inner_y, count, inner)
+            for i in range(count):
+                # Accuracy: the difference would cancel, and the density hardly changes.
+                if (points.width[rows[i]] < 0.05 * bend.width) & (outer[i] - inner[i] < 0.1):
+                    slim[narrow] = rows[i]
+                    narrow += 1
+                    weights[i] = 0.0
+                    inner[i] = outer[i] - 1.0
+            subtract_tails(family.n_params, outer, inner, count)
+            add_chunk(self, outer, weights, count, total)
+        add_by_quadrature(self, points, slim, narrow, total)
 
 
 cdef inline void add_list(
     Likelihood* self, const double* point, const Points* points, int which, double* jet,
 ) noexcept nogil:
+    cdef double scale = 1.0 if which < KINDS else -1.0
     cdef Sum total
     cdef Bend bend
     cdef int r
@@ -157,8 +168,10 @@ cdef inline void add_list(
         add_intervals(self, points, bend, True, &total)
     else:
         add_single_points(self, points, kind_of(which), &total)
+    if self.sketches and self.condenser.stores[which].spilled_from >= 0:
+        scale *= self.condenser.data.weight[which] / self.condenser.stores[which].kept_weight
     for r in range(jet_size(self.reader.family.n_params)):
-        jet[r] += -total.jet[r] if total.is_window else total.jet[r]
+        jet[r] += scale * total.jet[r]
     if total.is_window and total.jet[0] < -1e8 * self.condenser.data.total_weight:
         jet[0] = NAN  # the windows are so improbable that their terms cancel the rows' to noise
         self.left_the_windows = True
@@ -203,5 +216,5 @@ cdef inline void evaluate(Likelihood* self, const double* point, double* jet) no
     for j in range(<int>LISTS if self.condenser.data.truncated else <int>KINDS):
         if points[j].count:
             add_list(self, point, &points[j], j, jet)
-    if self.condenser.spilled:
+    if self.condenser.spilled and not self.sketches:
         add_spilled(self, point, jet)

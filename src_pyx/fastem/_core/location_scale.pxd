@@ -213,5 +213,5 @@ cdef inline Family location_scale_family(const Standard* standard, Support suppo
         n_params=2, support=support, finite_at_zero=False, has_mu=not standard.has_shape,
         logs_shape=False, detail=standard, absorb=NULL, judge=judge, start=start, move_to=move_to,
         exact_jet=NULL, log_density=log_density, log_tail=log_tail, em_step=NULL, bend=bend,
-        mean=mean_at, reach=reach, to_params=to_params, jacobian=jacobian,
+        mean=mean_at, reach=reach, to_params=to_params, jacobian=jacobian, upper_reach=0.0,
     )

@@ -1,6 +1,7 @@
 # From a condensed sample to its estimates and standard errors, or to the reason it has none.
 
 from libc.math cimport INFINITY, fabs, sqrt
+from libc.string cimport memcpy
 
 from fastem._core.family cimport MAX_JET, MAX_PARAMS, Condensed, Family, Given, Verdict
 from fastem._core.fitter cimport (
@@ -156,6 +157,22 @@ cdef inline Ending look_elsewhere(
     return ending
 
 
+cdef inline bint sketch(Fitter* self, Objective objective, double* point) noexcept nogil:
+    """Move `point` to the maximum for the rows in memory, if there is one, to spare passes."""
+    cdef double room[SOLVER_ROOM]
+    cdef Solver solver
+    cdef bint found
+    cdef int j
+    objective.observe = NULL
+    set_up(&solver, &objective, room)
+    self.likelihood.sketches = True
+    found = climb(&solver, Settings(NEWTON, 0.3, 15), point, NULL) == AT_MAXIMUM
+    self.likelihood.sketches = False
+    for j in range(objective.n_params if found else 0):
+        point[j] = solver.point[j]
+    return found
+
+
 cdef inline bint maximise(Fitter* self, Estimate* out) noexcept nogil:
     """Fill `out` from the last iterate. False if the panels were too coarse."""
     cdef double* point = &out.point[0]
@@ -201,6 +218,10 @@ cdef inline bint maximise(Fitter* self, Estimate* out) noexcept nogil:
         family.start(&self.model, own_start)
         self.model.given = given
         refuge = own_start
+    elif self.likelihood.condenser.spilled and self.settings.method == NEWTON:
+        memcpy(own_start, point, sizeof(own_start))
+        if sketch(self, objective, point):
+            refuge = own_start  # sorted rows give a poor sketch
     self.constant = -data.weight[<int>EXACT] * log_unit(data.frame)
     if self.reader.zeros == ZEROS_SEPARATE:
         binomial = count_zeros(self.likelihood.condenser, given.zero_fraction)

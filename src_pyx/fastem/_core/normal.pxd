@@ -4,14 +4,16 @@
 from libc.math cimport NAN, fabs, log, sqrt
 
 from fastem._core.elementary cimport (
-    HALF_LOG_2_PI, Complement, complement, log_ratio, logarithm,
+    HALF_LOG_2_PI, Complement, complement, from_bits, log_ratio, logarithm, logarithms, to_bits,
 )
 from fastem._core.family cimport Curve, Exact, Family, Jet, Model
 from fastem._core.frame cimport POSITIVE, REAL, Support
 from fastem._core.gamma_regions cimport normal_mean_excess
 from fastem._core.location_scale cimport OFFSET, SHARPNESS, Standard, location_scale_family
 from fastem._core.rows cimport BLOCK
-from fastem._core.stripes cimport Extent, Moments, moments_about, sum_where, survey
+from fastem._core.stripes cimport (
+    STEP, STRIPE, Extent, Moments, absence, add_stripes, moments_about, sum_where, survey,
+)
 
 cdef enum:  # the parameters
     MU
@@ -69,9 +71,11 @@ cdef inline bint absorb_quickly(
 ) noexcept nogil:
     """Unweighted values in one sweep about the first. False where that would lose digits."""
     cdef double logs[BLOCK]
-    cdef double pivot = NAN, scale, mean, variance
+    cdef double totals[STEP]
+    cdef double squares[STEP]
+    cdef double pivot = NAN, value, mean, variance
     cdef Moments sums
-    cdef int i = 0
+    cdef int i = 0, j
     while i < padded and pivot != pivot:
         pivot = x[i]
         i += 1
@@ -79,10 +83,16 @@ cdef inline bint absorb_quickly(
         extent[0] = survey(x, NULL, padded)
         if not (1e-150 < extent.low < 0.9 * extent.high < 1e150):
             return False
-        scale = 1.0 / pivot
-        for i in range(padded):
-            logs[i] = logarithm(x[i] * scale) + 0.0 * x[i]  # so that NaN stays NaN
-        sums = moments_about(logs, padded, 0.0)
+        logarithms(x, 1.0 / pivot, logs, padded)
+        for j in range(STEP):
+            totals[j] = squares[j] = 0.0
+        for i in range(padded // STEP):
+            for j in range(STEP):
+                value = from_bits(to_bits(logs[i * STEP + j]) & ~absence(x[i * STEP + j]))
+                totals[j] += value
+                squares[j] += value * value
+        sums.total = add_stripes(totals) + add_stripes(totals + STRIPE)
+        sums.squares = add_stripes(squares) + add_stripes(squares + STRIPE)
     else:
         sums = moments_about(x, padded, pivot)
         extent[0] = sums.extent

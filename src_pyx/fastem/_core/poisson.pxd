@@ -106,5 +106,5 @@ cdef inline Family poisson_family() noexcept nogil:
         n_params=1, support=COUNTS, finite_at_zero=False, has_mu=False, logs_shape=False,
         detail=NULL, absorb=NULL, judge=judge, start=start, move_to=move_to, exact_jet=NULL,
         log_density=log_density, log_tail=log_tail, em_step=em_step, bend=bend, mean=mean_at,
-        reach=reach, to_params=to_params, jacobian=jacobian,
+        reach=reach, to_params=to_params, jacobian=jacobian, upper_reach=0.0,
     )

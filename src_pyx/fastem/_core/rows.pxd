@@ -1,9 +1,10 @@
 # Reads the caller's arrays a block at a time, and sorts the rows by kind of censoring.
 
 from libc.math cimport INFINITY, NAN, fabs
+from libc.stdint cimport int32_t, int64_t, uint64_t
 from libc.string cimport memcpy, memset
 
-from fastem._core.elementary cimport lesser
+from fastem._core.elementary cimport TWO_TO_52, from_bits, lesser, to_bits
 
 cdef enum:
     BLOCK = 1024  # rows: a block's buffers stay in the first-level cache
@@ -37,9 +38,17 @@ cdef enum:
     WINDOW = 3
     LISTS = 7
 
+cdef enum Number:  # the types that are read where they lie
+    FLOAT64
+    INT64
+    FLOAT32
+    INT32
+    BYTE
+
 cdef struct Column:
     const char* data  # NULL if absent
     Py_ssize_t stride
+    Number type
 
 cdef struct Rows:  # one sample
     Encoding encoding
@@ -85,28 +94,70 @@ cdef inline double* writable(Block* block, int which) noexcept nogil:
     return own
 
 
+cdef inline int size_of(Number type) noexcept nogil:
+    return 8 if type <= INT64 else 1 if type == BYTE else 4
+
+
+cdef inline bint convert_small_integers(const char* first, int count, double* out) noexcept nogil:
+    """By their bits, which vectorises as a cast does not. False if any is beyond 2**51."""
+    cdef uint64_t whole, beyond = 0
+    cdef int i
+    for i in range(count):
+        memcpy(&whole, first + 8 * i, 8)
+        beyond |= (whole + (1ULL << 51)) >> 52
+        out[i] = from_bits(whole + to_bits(1.5 * TWO_TO_52)) - 1.5 * TWO_TO_52
+    return beyond == 0
+
+
+cdef inline void convert(
+    const char* first, Py_ssize_t stride, Number type, int count, double* out,
+) noexcept nogil:
+    """Through memcpy, since NumPy's arrays need not be aligned."""
+    cdef float single
+    cdef int32_t narrow
+    cdef int64_t wide
+    cdef int i
+    if type == FLOAT64:
+        for i in range(count):
+            memcpy(&out[i], first + i * stride, 8)
+    elif type == FLOAT32:
+        for i in range(count):
+            memcpy(&single, first + i * stride, 4)
+            out[i] = single
+    elif type == INT32:
+        for i in range(count):
+            memcpy(&narrow, first + i * stride, 4)
+            out[i] = narrow
+    else:
+        for i in range(count):
+            memcpy(&wide, first + i * stride, 8)
+            out[i] = wide
+
+
 cdef inline const double* read_numbers(
     Block* block, const Rows* rows, ColumnName name, Py_ssize_t start, double absent,
 ) noexcept nogil:
-    """The column's part of the block, in place if its layout allows."""
+    """The column's part of the block, in place if its type and layout allow."""
     cdef Column column = rows.columns[<int>name]
     cdef double* copy = block.copied[<int>name]
     cdef const char* first
     cdef int i
     if column.data == NULL or column.stride == 0:
         if column.data != NULL:
-            memcpy(&absent, column.data, sizeof(double))
+            convert(column.data, 0, column.type, 1, &absent)
         for i in range(block.padded if start == 0 else 0):  # later blocks find it there
             copy[i] = absent
     else:
         first = column.data + start * column.stride
-        if column.stride != sizeof(double):
-            for i in range(block.count):
-                memcpy(&copy[i], first + i * column.stride, sizeof(double))
-        elif block.count == block.padded and <size_t>first % sizeof(double) == 0:
-            return <const double*>first
-        else:
+        if column.type == FLOAT64 and column.stride == 8:
+            if block.count == block.padded and <size_t>first % 8 == 0:
+                return <const double*>first
             memcpy(copy, first, block.count * sizeof(double))
+        elif column.stride == 4:  # speed: a constant stride lets the loops vectorise
+            convert(first, 4, column.type, block.count, copy)
+        elif not (column.type == INT64 and column.stride == 8
+                  and convert_small_integers(first, block.count, copy)):
+            convert(first, column.stride, column.type, block.count, copy)
     for i in range(block.count, block.padded):
         copy[i] = NAN
     return copy

@@ -6,11 +6,12 @@ from libc.math cimport INFINITY, NAN, log
 from fastem._core.elementary cimport lesser, log_ratio
 from fastem._core.incomplete_gamma cimport (
     AT_FIXED_X, POINTS, VALUE_ONLY, Arguments, IncompleteGamma, LogTails, Purpose, log_tails,
-    set_shape,
+    log_tails_at_shapes, set_shape,
 )
 
 cdef extern from "<fenv.h>" nogil:
-    int FE_ALL_EXCEPT
+    int FE_DIVBYZERO, FE_INVALID, FE_OVERFLOW, FE_UNDERFLOW
+    int fetestexcept(int)
     int feclearexcept(int)
 
 cnp.import_array()
@@ -29,6 +30,13 @@ cdef inline double* element(Operands operands, int which, cnp.npy_intp row) noex
     return <double*>(operands.data[which] + row * operands.strides[which])
 
 
+cdef void forget_exceptions() noexcept nogil:
+    """Unused lanes and branches overflow freely. Testing is quicker than clearing."""
+    cdef int raised = fetestexcept(FE_DIVBYZERO | FE_INVALID | FE_OVERFLOW | FE_UNDERFLOW)
+    if raised:
+        feclearexcept(raised)
+
+
 cdef int next_run(
     Operands operands, cnp.npy_intp start, cnp.npy_intp stop, Purpose purpose, double least,
     IncompleteGamma* function,
@@ -45,17 +53,18 @@ cdef int next_run(
     return count
 
 
-cdef void set_arguments(
-    Arguments* arguments, int count, double a, const double* x,
-) noexcept nogil:
-    """Points outside (0, inf) get a stand-in."""
-    cdef double pivot = max(a, 1.0), inside
+cdef inline void set_argument(Arguments* arguments, int i, double a, double x) noexcept nogil:
+    """A point outside (0, inf) gets a stand-in."""
+    cdef double pivot = max(a, 1.0), inside = x if (x > 0.0) & (x < INFINITY) else pivot
+    arguments.x[i] = inside
+    arguments.log_x[i] = log_ratio(inside, pivot)
+    arguments.excess[i] = (inside - pivot) / pivot
+
+
+cdef void set_arguments(Arguments* arguments, int count, double a, const double* x) noexcept nogil:
     cdef int i
     for i in range(count):
-        inside = x[i] if (x[i] > 0.0) & (x[i] < INFINITY) else pivot
-        arguments.x[i] = inside
-        arguments.log_x[i] = log_ratio(inside, pivot)
-        arguments.excess[i] = (inside - pivot) / pivot
+        set_argument(arguments, i, a, x[i])
 
 
 cdef void set_edge(
@@ -77,6 +86,31 @@ cdef void set_edge(
             tails.d_aa[i] -= function.gamma.inverse * function.gamma.inverse
 
 
+cdef int take_many_shapes(
+    Operands operands, cnp.npy_intp start, cnp.npy_intp stop, bint upper,
+) noexcept nogil:
+    """Write values alone for a run of ordinary rows whose shapes differ, and count those rows."""
+    cdef Arguments arguments
+    cdef double a[POINTS]
+    cdef double x[POINTS]
+    cdef int most = <int>min(stop - start, <cnp.npy_intp>POINTS), count = 0, changes = 0, i
+    while count < most:
+        a[count] = element(operands, 0, start + count)[0]
+        x[count] = element(operands, 1, start + count)[0]
+        if not (1e-300 < a[count] < INFINITY and 0.0 < x[count] < INFINITY):
+            break
+        changes += a[count] != a[max(count - 1, 0)]
+        count += 1
+    if count < 8 or 16 * changes < count:  # speed: rows that share a shape share their work
+        return 0
+    for i in range(count):
+        set_argument(&arguments, i, a[i], x[i])
+    log_tails_at_shapes(a, upper, &arguments, count, x)
+    for i in range(count):
+        element(operands, 2, start + i)[0] = x[i]
+    return count
+
+
 cdef void log_tail_loop(
     char** data, cnp.npy_intp* size, cnp.npy_intp* strides, void* extra,
 ) noexcept nogil:
@@ -90,7 +124,13 @@ cdef void log_tail_loop(
     cdef double a
     cdef cnp.npy_intp start = 0
     cdef int count, i
+    function.gamma.a = NAN
     while start < size[0]:
+        if purpose == VALUE_ONLY and strides[0]:
+            count = take_many_shapes(operands, start, size[0], variant.upper)
+            start += count
+            if count:
+                continue
         count = next_run(operands, start, size[0], purpose, 0.0, &function)
         a = element(operands, 0, start)[0]
         for i in range(count):
@@ -105,7 +145,7 @@ cdef void log_tail_loop(
                 element(operands, 3, start + i)[0] = tails.d_a[i]
                 element(operands, 4, start + i)[0] = tails.d_aa[i]
         start += count
-    feclearexcept(FE_ALL_EXCEPT)  # unused lanes and branches overflow freely
+    forget_exceptions()
 
 
 cdef void moments_loop(
@@ -159,7 +199,7 @@ cdef void moments_loop(
             element(operands, 3, start + i)[0] = mean
             element(operands, 4, start + i)[0] = mean_log
         start += count
-    feclearexcept(FE_ALL_EXCEPT)
+    forget_exceptions()
 
 
 # NumPy keeps pointers into these for the life of each ufunc.

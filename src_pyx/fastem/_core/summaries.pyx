@@ -1,10 +1,12 @@
 """Means, quantiles and survival probabilities of fitted distributions, without the GIL."""
 
+import numpy as np
+
 cimport numpy as cnp
 from libc.math cimport NAN
 
 from fastem._core.delta cimport (
-    Distribution, delta_error, set_distribution, set_params, summarise, survivals,
+    Distribution, delta_error, set_distribution, set_params, summarise, survivals, wald_limit,
 )
 from fastem._core.families cimport Families, family_of, set_families
 from fastem._core.family cimport CHUNK, Family
@@ -20,6 +22,31 @@ cnp.import_array()
 
 cdef Families families
 set_families(&families)
+
+
+def wald_limits(values, errors, ranges, double z):
+    """On a linear, log or logit scale; the ends of the range where there is no error.
+
+    `ranges` is like the result: the lower and then the upper ends, for each value.
+    """
+    cdef cnp.ndarray limits = np.array(ranges, np.float64, order="C")
+    cdef cnp.ndarray centres = cnp.PyArray_FROMANY(
+        values, cnp.NPY_DOUBLE, 0, 0, cnp.NPY_ARRAY_IN_ARRAY)
+    cdef cnp.ndarray steps = cnp.PyArray_FROMANY(
+        errors, cnp.NPY_DOUBLE, 0, 0, cnp.NPY_ARRAY_IN_ARRAY)
+    cdef Py_ssize_t size = cnp.PyArray_SIZE(centres), i
+    cdef double* ends = <double*>cnp.PyArray_DATA(limits)
+    cdef double value, step, low, high
+    if not (cnp.PyArray_SIZE(steps) == size and cnp.PyArray_SIZE(limits) == 2 * size):
+        raise ValueError("the errors and the ranges do not match the values")
+    for i in range(size):
+        value = (<double*>cnp.PyArray_DATA(centres))[i]
+        step = z * (<double*>cnp.PyArray_DATA(steps))[i]
+        low = wald_limit(value, -step, ends[i], ends[size + i])
+        high = wald_limit(value, step, ends[i], ends[size + i])
+        ends[i] = low if low == low else ends[i]
+        ends[size + i] = high if high == high else ends[size + i]
+    return limits
 
 
 cdef class Summaries(Work):

@@ -8,6 +8,10 @@ from fastem._core.frame cimport POSITIVE
 from fastem._core.location_scale cimport Standard, location_scale_family
 from fastem._core.log_gamma cimport LogGamma, set_log_gamma
 
+cdef extern from *:
+    # Speed: the upper log tail is a plain exponential, and keeps its digits far below the bend.
+    const double STEEP_REACH "10.0"
+
 
 cdef inline double hazard(double z) noexcept nogil:
     """exp(z), kept finite: where it is clipped, the upper tail is 0 anyway."""
@@ -50,7 +54,10 @@ cdef inline void extreme_log_moment(double t, double* out) noexcept nogil:
 
 
 cdef inline Family weibull_family(Standard* standard) noexcept nogil:
+    cdef Family family
     standard[0] = Standard(
         log_density=extreme_log_density, log_tail=extreme_log_tail, log_moment=extreme_log_moment,
         mean=-0.5772, deviation=1.2825, width=0.7, steep=True, has_shape=True)
-    return location_scale_family(standard, POSITIVE)
+    family = location_scale_family(standard, POSITIVE)
+    family.upper_reach = STEEP_REACH
+    return family

@@ -1,8 +1,8 @@
-# Each command makes its own virtual environment. The first four build the kernels in place.
+# Each command makes its own virtual environment. The first five build the kernels in place.
 PYTHON ?= python3
 SOURCES := setup.py pyproject.toml $(wildcard src_pyx/fastem/_core/*)
 
-.PHONY: demo test lint bench wheel test-installs test-clang test-checked
+.PHONY: demo test lint bench grid wheel test-installs test-clang test-checked
 .PRECIOUS: .venv-%/ready
 
 demo: .venv-demo/ready
@@ -22,6 +22,9 @@ lint: .venv-lint/ready
 bench: .venv-bench/ready
 	OPENBLAS_NUM_THREADS=1 .venv-bench/bin/python -m pytest -q benchmarks \
 		--benchmark-quiet --benchmark-max-time=0.5 $(ARGS)
+
+grid: .venv-bench/ready
+	OPENBLAS_NUM_THREADS=1 .venv-bench/bin/python benchmarks/grid $(ARGS)
 
 # An sdist and, from that, an audited manylinux wheel: both in dist/.
 wheel:

@@ -147,3 +147,21 @@ def test_float64_input_is_not_copied():
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < x.nbytes / 20
+
+
+@pytest.mark.parametrize("shape", [0.01, 600, 1e6, 1e14])
+@pytest.mark.parametrize("arrange", [np.sort, lambda x: np.insert(x, [0, 700], np.nan)])
+def test_the_gamma_statistics_keep_their_digits(shape, arrange):
+    x = np.maximum(np.random.default_rng(0).gamma(shape, 3.7, 2500), 1e-300)
+    found = fastem.fit(arrange(x), nan_policy="omit").params["shape"]
+    with mp.workdps(50):
+        spread = mp.log(mp.fsum(x) / len(x)) - mp.fsum(map(mp.log, x)) / len(x)
+        assert float((mp.log(found) - mp.digamma(found)) / spread) == pytest.approx(1, abs=1e-11)
+
+
+def test_sorted_intervals_beyond_those_kept_give_the_same_fit(model):
+    x = np.sort(model.draw(70_000) + np.arange(70_000) * model.discrete)
+    ends = np.array([x - model.discrete, x + 0.3 + 400 * model.discrete])
+    shuffled = np.random.default_rng(0).permutation(ends, axis=1)
+    fits = (fastem.fit(Sample.from_intervals(*rows), model.name) for rows in (ends, shuffled))
+    assert_same_fit(*fits, rtol=1e-9)

@@ -218,3 +218,17 @@ def test_a_fixed_parameter_changes_what_has_a_maximum():
 def test_wrong_arguments(options, message):
     with pytest.raises(ValueError, match=message):
         fastem.fit(X, **options)
+
+
+@pytest.mark.parametrize("dtype", ["f4", "i4", "i8", ">f4", "u8", "i2"])
+@pytest.mark.parametrize("layout", ["rows", "columns", "strided", "unaligned", "broadcast"])
+def test_every_type_and_layout_is_read_as_float64(dtype, layout):
+    x = np.random.default_rng(0).integers(-999 * (dtype != "u8"), 999, (40, 1500)).astype(dtype)
+    if dtype == "i8":
+        x[::2, 1200] = 2**60 + 12345
+    if layout == "unaligned":
+        x = np.frombuffer(b"." + x.tobytes(), dtype, offset=1).reshape(x.shape)
+    x = {"columns": x.T.copy().T, "strided": x[:, ::-3], "broadcast": x[:, :1]}.get(layout, x)
+    x = np.broadcast_to(x, (40, 9)) if layout == "broadcast" else x
+    fits = (fastem.fit(y, "normal", axis=1, fixed={"sigma": 9}) for y in (x, x.astype(float)))
+    assert_identical(*fits)

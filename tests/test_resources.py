@@ -121,16 +121,14 @@ thread.join()
 
 def test_calls_from_many_threads_give_the_answers_of_one():
     x, shared = GAMMA.draw((40, 300)), fastem.fit(mixed_sample(GAMMA, 50))
+    samples = {model.name: mixed_sample(model, 900) for model in MODELS}
     table = np.where(x[:, :3] < 1, np.nan, x[:, :3])
 
     def gaussian(x, p):
         return -0.5 * ((x - p[0]) / p[1]) ** 2 - np.log(p[1])
 
     jobs = [
-        *(
-            lambda s=mixed_sample(model, 900), name=model.name: numbers(fastem.fit(s, name))
-            for model in MODELS
-        ),
+        *(lambda m=m: numbers(fastem.fit(samples[m.name], m.name)) for m in MODELS),
         lambda: numbers(fastem.fit(x.T, "weibull", axis=0, loc="fit", workers=2)),
         lambda: shared.quantile([0.1, 0.9]),
         lambda: shared.mean(method="bootstrap", resamples=50),

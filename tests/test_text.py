@@ -124,3 +124,10 @@ def test_a_limit_that_ties_with_the_only_value_has_no_maximum():
 def test_a_plain_sample_points_to_from_text():
     with pytest.raises(fastem.DataError, match="from_text"):
         fastem.fit(["<0.5", "1", "2"])
+
+
+def test_decimals_are_correctly_rounded():
+    rng = np.random.default_rng(0)
+    numbers = zip(10 ** rng.uniform(-6, 17, 5000), rng.integers(0, 19, 5000), strict=True)
+    cells = [f"{number:.{digits}f}" for number, digits in numbers]
+    assert Sample.from_text(cells)._columns[0].tolist() == [float(cell) for cell in cells]

@@ -139,3 +139,13 @@ def test_large_labels_with_gaps_stay_apart():
 def test_censored_data_has_no_order_for_labels_to_follow():
     with pytest.raises(DataError, match="reorders"):
         fastem.fit(CensoredData.right_censored([9, 1, 2], [1, 0, 0]), groups=[0, 0, 1])
+
+
+@pytest.mark.parametrize(
+    "labels", [[7, -2, 3], [2**40, -5, 0], np.uint8([250, 3, 9]), np.int8([100, -100, 0])]
+)
+def test_integer_labels_need_not_be_dense(labels):
+    x, labels = np.arange(1.0, 301), np.tile(labels, 100)
+    fit = fastem.fit(x, "exponential", groups=labels)
+    assert_array_equal(fit.groups, np.unique(labels))
+    assert fit.params["scale"] == pytest.approx([x[labels == g].mean() for g in fit.groups])

@@ -230,5 +230,5 @@ def test_every_type_and_layout_is_read_as_float64(dtype, layout):
         x = np.frombuffer(b"." + x.tobytes(), dtype, offset=1).reshape(x.shape)
     x = {"columns": x.T.copy().T, "strided": x[:, ::-3], "broadcast": x[:, :1]}.get(layout, x)
     x = np.broadcast_to(x, (40, 9)) if layout == "broadcast" else x
-    fits = (fastem.fit(y, "normal", axis=1, fixed={"sigma": 9}) for y in (x, x.astype(float)))
+    fits = (fastem.fit(y, "normal", axis=1, fixed={"mu": 0.5}) for y in (x, x.astype(float)))
     assert_identical(*fits)

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import warnings
 from functools import partial
 
@@ -19,6 +20,7 @@ from fastem import Sample, special
 
 # FASTEM_FUZZ=100 makes a hundred times as many examples, and new ones each time.
 EFFORT = int(os.environ.get("FASTEM_FUZZ", "0"))
+NUMPYS = "truth value of an|could not be broadcast together"  # messages that name the cause
 
 
 def fuzz(examples):
@@ -35,6 +37,7 @@ def fuzz(examples):
 def documented_errors():
     """A ValueError counts only if fastem chose its words, and a warning only as a FitWarning."""
     with warnings.catch_warnings(action="ignore", category=fastem.FitWarning):
+        warnings.filterwarnings("ignore", ".*NumPy timedelta")  # on comparing one with an option
         try:
             yield
         except (fastem.DataError, fastem.NoMLEError, fastem.ConvergenceError, scipy.stats.FitError):
@@ -44,7 +47,7 @@ def documented_errors():
         except ValueError as error:
             source = pytest.ExceptionInfo.from_exception(error).traceback[-1]
             is_own = source.frame.f_globals.get("__name__", "").startswith("fastem.")
-            if not ((is_own and str(error).endswith(".")) or "truth value" in str(error)):
+            if not ((is_own and str(error).endswith(".")) or re.search(NUMPYS, str(error))):
                 raise
 
 
@@ -267,10 +270,10 @@ def test_special(a, x, scale, derivatives):
 )
 def test_maximize(make, start, options):
     def gaussian(x, params):
-        return -0.5 * ((x - params[0]) / params[1]) ** 2 - np.log(params[1])
+        return -0.5 * ((x - params[0]) / params[-1]) ** 2 - np.log(params[-1])
 
     def tail(sign):
-        return lambda x, params: scipy.special.log_ndtr(sign * (x - params[0]) / params[1])
+        return lambda x, params: scipy.special.log_ndtr(sign * (x - params[0]) / params[-1])
 
     with documented_errors():
         tails = {"logcdf": tail(1), "logsf": tail(-1)}

@@ -91,7 +91,7 @@ def _calibrate(family: Family, truth: tuple[float, ...], side: str, fraction: fl
 
     if not surplus(-reach) * surplus(reach) < 0:
         raise ValueError(f"No random limits censor a fraction of {fraction} of this distribution.")
-    return float(optimize.brentq(surplus, -reach, reach, xtol=1e-14 * reach))
+    return float(optimize.brentq(surplus, -reach, reach, xtol=max(1e-14 * reach, 5e-324)))
 
 
 class Block:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
+from fastem._arrays import as_floats
 from fastem._families import get_family
 from fastem._seeds import as_entropy
 from fastem._simulation.design import SCHEMES, Design, make_setting
@@ -81,7 +82,7 @@ def simulate(
     if model.support == "counts" and truth[0] > 1e15:
         raise ValueError("The mean count must be at most 1e15, so that counts stay below 2**53.")
     sizes = [positive_integer(size, "n") for size in _listed(n, "n")]
-    sides, fractions = _listed(side, "side"), [float(f) for f in _listed(fraction, "fraction")]
+    sides, fractions = _listed(side, "side"), as_floats(_listed(fraction, "fraction"), "fraction").tolist()
     replicates = positive_integer(replicates, "replicates")
     workers = usable_cores() if workers is None else positive_integer(workers, "workers")
     _check_censoring(scheme, model.support == "counts", sizes, sides, fractions)

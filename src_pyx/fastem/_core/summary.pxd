@@ -66,8 +66,8 @@ cdef inline double quantile_in_y(
     self.upper = question.rest < question.argument
     if self.family.support == COUNTS:
         return count_quantile(self, self.family.mean(self.model, point), level)
-    if self.family.logs_shape and bend.width < 1e-18:  # as good as a point
-        return bend.centre
+    if not bend.width > 1e-18 * (fabs(bend.centre) + (1.0 if self.family.logs_shape else 0.0)):
+        return bend.centre  # the distribution is all but a point
     edge = find_edge(Line(probe_tail, self, 1e-5, 4.0 * bend.width, 4.0, 1e30),
                      1.0 if self.upper else -1.0, level, NAN, bend.centre + self.hint * bend.width)
     self.hint = (edge.x - bend.centre) / bend.width if fabs(edge.x) < INFINITY else 0.0

@@ -15,8 +15,9 @@ cdef struct Binomial:
 cdef inline Binomial count_zeros(const Condenser* condenser, double fixed) noexcept nogil:
     """`fixed` is 0 if the fraction is free."""
     cdef double total = total_count(condenser)
-    return Binomial(
-        condenser.zeros, total - condenser.zeros, fixed or condenser.zeros / total, fixed > 0.0)
+    # Weights can be so unequal that the others are lost in the total's rounding.
+    return Binomial(condenser.zeros, max(total - condenser.zeros, condenser.data.total_weight),
+                    fixed or min(condenser.zeros / total, 1.0 - 1e-16), fixed > 0.0)
 
 
 cdef inline double zero_loglik(const Binomial* self, double fraction) noexcept nogil:

@@ -30,6 +30,7 @@ FLAGS = {
         *UNIX_FLAGS,
         # GCC would unroll the short loops over lanes before it tries to vectorise them.
         "--param=max-completely-peel-times=6",
+        "-fno-loop-unroll-and-jam",  # which would chain the lanes' independent sums
         # A loop vectorises only if the mathematics in it is inlined.
         "--param=inline-unit-growth=400",
         "--param=large-function-growth=1000",

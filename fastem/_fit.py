@@ -95,7 +95,11 @@ def fit(
     if workers is not None:
         workers = positive_integer(workers, "workers")
     ragged = None
-    axis, shape = split_axes(sample, 0 if axis is None and groups is not None else axis)
+    shape: tuple[int, ...] = ()
+    if axis is None and (groups is not None or sample._columns[0].ndim == 1):
+        axis = 0
+    else:
+        axis, shape = split_axes(sample, axis)
     if groups is not None:
         if not sample._keeps_order:
             raise DataError("CensoredData reorders its rows, so `groups` needs a fastem.Sample.")

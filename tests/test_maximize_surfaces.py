@@ -114,6 +114,13 @@ def test_a_maximum_at_the_edge_of_the_domain():
     assert fit.status == Status.BOUNDARY
 
 
+@pytest.mark.filterwarnings("ignore::fastem.FitWarning")
+def test_rounding_far_out_on_a_slope_does_not_pass_for_a_peak():
+    """Uniform samples are lighter-tailed than any t, whose gamma functions then lose digits."""
+    fits = maximize(student, (5, 0, 1), RNG(0).uniform(size=(150, 60)), axis=1)
+    assert not fits.converged.any()
+
+
 def test_a_start_on_a_saddle_is_left():
     x = np.concatenate([X[:200] / 2 + 3, -X[:200] / 2 - 3])
     fit = maximize(

@@ -82,7 +82,10 @@ def simulate(
     if model.support == "counts" and truth[0] > 1e15:
         raise ValueError("The mean count must be at most 1e15, so that counts stay below 2**53.")
     sizes = [positive_integer(size, "n") for size in _listed(n, "n")]
-    sides, fractions = _listed(side, "side"), as_floats(_listed(fraction, "fraction"), "fraction").tolist()
+    sides, fractions = (
+        _listed(side, "side"),
+        as_floats(_listed(fraction, "fraction"), "fraction").tolist(),
+    )
     replicates = positive_integer(replicates, "replicates")
     workers = usable_cores() if workers is None else positive_integer(workers, "workers")
     _check_censoring(scheme, model.support == "counts", sizes, sides, fractions)

@@ -1,6 +1,7 @@
 # A user's log density and log tails, of whatever kind, summed over the rows of a sample.
 
 cimport numpy as cnp
+from cpython.object cimport PyObject_CallFunctionObjArgs  # the limited API's quickest call
 from libc.math cimport INFINITY, NAN, fabs, floor
 from libc.string cimport memcpy
 
@@ -56,7 +57,7 @@ cdef inline int call_vectorized(
     cdef cnp.ndarray array = cnp.PyArray_EMPTY(1, &size, cnp.NPY_DOUBLE, False)
     cdef int i
     memcpy(cnp.PyArray_DATA(array), x, count * sizeof(double))  # the function may keep or change it
-    result = function(array, params)
+    result = PyObject_CallFunctionObjArgs(function, <void*>array, <void*>params, NULL)
     if result is None:
         raise TypeError(f"{function!r} returned None instead of an array.")
     array = cnp.PyArray_FROMANY(result, cnp.NPY_DOUBLE, 0, 0, cnp.NPY_ARRAY_IN_ARRAY)
@@ -76,6 +77,7 @@ cdef inline int call_vectorized(
 cdef inline void call_python(
     Density* self, Function function, const double* params, const double* x, int count, double* out,
 ) noexcept with gil:
+    cdef object value
     cdef int i
     try:
         arguments = tuple([params[i] for i in range(self.functions.n_params)])
@@ -85,7 +87,8 @@ cdef inline void call_python(
                             function.python != self.functions.log_density.python)
         else:
             for i in range(count):
-                out[i] = target(x[i], arguments)
+                value = x[i]
+                out[i] = PyObject_CallFunctionObjArgs(target, <void*>value, <void*>arguments, NULL)
     except BaseException as error:
         (<list>self.errors).append(error)
         self.pulse.stopped = True

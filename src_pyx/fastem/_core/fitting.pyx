@@ -65,7 +65,7 @@ cdef class Batch(Work):
         cdef int family, method, zeros
         (family, method, self.settings.tol, self.settings.max_iter,
          self.reader.omit_missing, trace, zeros, self.fit_location, self.given.fixed,
-         self.given.known, values) = <tuple>request
+         self.given.known, values) = request
         self.settings.method = <Method>method
         self.reader.family = family_of(&families, family)
         self.reader.chebyshev = &chebyshev

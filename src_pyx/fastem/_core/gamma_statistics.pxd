@@ -153,7 +153,10 @@ cdef inline Extent absorb(
             extent = sum_quickly(&part, x, padded, True, True)
         is_summed = extent.low > 1e-305 and extent.high < 1e305
         if is_summed and not (extent.low > 1e-153 and extent.high < 1e153):
-            sum_quickly(&part, x, padded, extent.weight < padded, False)
+            if extent.weight < padded:  # speed: each call is compiled for its own constants
+                sum_quickly(&part, x, padded, True, False)
+            else:
+                sum_quickly(&part, x, padded, False, False)
     if not extent.weight > 0.0:
         return extent
     if not is_summed:

@@ -13,8 +13,8 @@ from fastem._core.solver cimport (
     Solver, climb, set_up,
 )
 from fastem._core.terrain cimport (
-    Terrain, evaluate, find_kinks, has_new_noise, length, reach, record, room_for, search_line,
-    sweep_wider,
+    Terrain, evaluate, find_kinks, has_new_noise, is_made_by_rounding, length, reach, record,
+    room_for, search_line, sweep_wider,
 )
 
 cdef enum:
@@ -360,8 +360,16 @@ cdef inline Finding search(
 ) noexcept nogil:
     """Climb from the summit's point, after `begin_at`."""
     cdef double params[MOST_PARAMS]
-    cdef Finding finding = explore(terrain, summit, tol, max_iter)
+    cdef double start[MOST_PARAMS]
+    cdef Finding finding
+    cdef int j
+    memcpy(start, summit.point, terrain.surface.n * sizeof(double))
+    finding = explore(terrain, summit, tol, max_iter)
     to_params(&terrain.surface, summit.point, params)
     memcpy(summit.point, params, terrain.surface.n * sizeof(double))
     terrain.surface.is_rotated = False
+    for j in range(terrain.surface.n):
+        if finding <= EDGE and fabs(params[j]) > 1e3 * (fabs(start[j]) or 1.0) and (
+                is_made_by_rounding(&terrain.surface, params, j)):
+            finding = RUNS_AWAY
     return STOPPED if terrain.surface.density.pulse.stopped else finding

@@ -241,3 +241,22 @@ cdef inline double search_line(
     for j in range(self.n):
         point[j] += middle * direction[j]
     return best
+
+
+cdef inline bint is_made_by_rounding(Surface* self, double* point, int j) noexcept nogil:
+    """Whether a peak far out on an axis stands no higher above the way there than its noise."""
+    cdef double changes[8]
+    cdef double centre = point[j], drop, noise = 0.0
+    cdef int i
+    if set_base(self, point) == -INFINITY:
+        return False
+    point[j] = 0.25 * centre
+    drop = -change_at(self, point)
+    for i in range(8 if drop < self.total_weight else 0):
+        point[j] = centre * (1.0 - 1e-3 * i)
+        changes[i] = change_at(self, point)
+        if i >= 3:  # third differences, in which a smooth surface hardly shows
+            noise = max(noise, fabs(
+                changes[i] - changes[i - 3] - 3.0 * (changes[i - 1] - changes[i - 2])))
+    point[j] = centre
+    return noise > 1e-10 * self.total_weight and drop < 5.0 * noise < INFINITY

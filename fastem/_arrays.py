@@ -75,6 +75,16 @@ def as_values(data: Any, name: str) -> NDArray[Any]:
     return array if array.dtype in _READ_IN_PLACE else as_floats(array, name)
 
 
+def snapped(raw: NDArray[Any], values: NDArray[Any], *limits: Floats | None) -> NDArray[Any]:
+    """A float32 value that lay on a limit has been rounded off it. Put it back, in float64."""
+    if raw.dtype.kind == "f" and raw.itemsize < 8:
+        for limit in limits:
+            if limit is not None:
+                with np.errstate(over="ignore"):
+                    values = np.where(raw == limit.astype(raw.dtype), limit, values)
+    return values
+
+
 def named_axes(values: Any) -> Axes | None:
     """The dimensions of an xarray, or None for anything else."""
     if not (hasattr(values, "dims") and hasattr(values, "variable")):

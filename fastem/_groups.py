@@ -26,12 +26,15 @@ class Groups(NamedTuple):
         """Put a dict, or a pandas Series that is indexed by the labels, in the groups' order."""
         if not hasattr(values, "keys"):
             return values
-        labels, keys = self.labels.tolist(), set(values.keys())
-        if isinstance(values, dict) or keys >= set(labels):
-            if absent := [label for label in labels if label not in keys]:
-                raise ValueError(f"No value is given for the group {absent[0]!r}.")
-            return [values[label] for label in labels]
-        return values
+        labels: Any = self.labels
+        if labels.dtype.kind in "mM":  # nanoseconds would become integers
+            labels = labels.astype(f"{labels.dtype.kind}8[us]")
+        labels, keys = labels.tolist(), dict(values.items())
+        if absent := [label for label in labels if label not in keys]:
+            if type(getattr(values, "index", None)).__name__ == "RangeIndex":  # it has no labels
+                return values
+            raise ValueError(f"No value is given for the group {absent[0]!r}.")
+        return [keys[label] for label in labels]
 
     def position(self, group: int, row: int) -> int:
         """Where a group's row stands in the data."""
@@ -52,10 +55,18 @@ def find_groups(groups: Any, shape: tuple[int, ...], omit_missing: bool) -> Grou
         places, labels = map(np.asarray, groups.factorize())
     else:
         labels = places = np.asarray(groups)
-        if labels.dtype.kind == "U" and isinstance(groups, list | tuple):
-            labels = np.array(groups, dtype=object)  # or NaN would have become the text "nan"
-        elif labels.dtype.kind == "f" and hasattr(groups, "to_list") and np.isnan(labels).any():
-            labels = np.array(groups.to_list(), dtype=object)  # integers with gaps stay integers
+        if labels.dtype.kind == "T" or (
+            labels.dtype.kind == "U" and isinstance(groups, list | tuple)
+        ):
+            labels = np.array(groups, dtype=object)  # or NaN would pass for text
+        elif (
+            labels.dtype.kind == "f"
+            and not isinstance(groups, np.ndarray)
+            and not np.all(np.abs(labels) < 2**53)
+        ):
+            labels = np.array(
+                list(groups), dtype=object
+            )  # large integers, or with gaps, stay whole
         if labels.shape == shape and len(shape) == 1:
             is_masked = isinstance(groups, np.ndarray) and hasattr(groups, "mask")
             if not is_masked and labels.dtype.kind in "iuf" and np.all(labels[1:] >= labels[:-1]):
@@ -93,7 +104,7 @@ def _distinct(labels: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.intp]]:
         if high - low < 2 * labels.size and high < 2**62:
             places = labels.astype(np.intp, copy=False)
             return np.arange(low, high + 1).astype(labels.dtype), places - low if low else places
-    if labels.dtype.kind not in "OSTU":
+    if labels.dtype.kind not in "OSU":
         return np.unique(labels, return_inverse=True)
     items = labels.tolist()
     try:

@@ -18,6 +18,7 @@ from fastem._arrays import (
     check_broadcast,
     named_axes,
     on_axes,
+    snapped,
 )
 from fastem._errors import DataError
 from fastem._text import AT_LEAST, BELOW, read_cells
@@ -120,12 +121,8 @@ class Sample:
             )
         low = None if left is None else as_column(left, x.shape, "left")
         high = None if right is None else as_column(right, x.shape, "right")
-        if x is not raw and raw.dtype.kind == "f" and raw.itemsize < x.itemsize:
-            # A float32 value that was clipped at a limit may have been rounded to just inside it.
-            for limit in (low, high):
-                if limit is not None:
-                    with np.errstate(over="ignore"):
-                        np.copyto(x, limit, where=raw == limit.astype(raw.dtype))
+        if x is not raw:
+            x = snapped(raw, x, low, high)
         sample._set(LIMITS, x, None, high, low, weights, truncated_below, truncated_above)
         return sample
 
@@ -212,9 +209,13 @@ class Sample:
         right: Column,
         left: Column,
         weights: ArrayLike | None,
-        below: ArrayLike | None,
-        above: ArrayLike | None,
+        below: Any,
+        above: Any,
     ) -> None:
+        if below is not None or above is not None:
+            below = None if below is None else as_column(below, values.shape, "truncated_below")
+            above = None if above is None else as_column(above, values.shape, "truncated_above")
+            values = snapped(values, values, below, above)
         self._encoding = encoding
         self._columns = (
             values if values.ndim else values.reshape(1),
@@ -222,8 +223,8 @@ class Sample:
             right,
             left,
             None if weights is None else as_column(weights, values.shape, "weights"),
-            None if below is None else as_column(below, values.shape, "truncated_below"),
-            None if above is None else as_column(above, values.shape, "truncated_above"),
+            below,
+            above,
         )
 
     @property

@@ -92,7 +92,7 @@ def _read(cell: Any) -> tuple[float, int, bool]:
         )
     if undetected and sign == EQUAL:  # the number is its detection limit
         sign = BELOW
-    if parts is None or sign is None or (undetected and sign > EQUAL):
+    if parts is None or sign is None or (undetected and (sign > EQUAL or parts[2])):
         raise _UnreadableError("is not a number, with at most one of <, <=, > and >= before it")
     digits, decimal_comma = _without_separators(parts[3])
     value = float(parts[2] + digits + (parts[4] or ""))

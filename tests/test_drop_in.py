@@ -144,7 +144,7 @@ def test_inside_scipys_bootstrap():
 
     def interval(distribution):
         return scipy.stats.bootstrap(
-            (x,), lambda data: distribution.fit(data, floc=0)[0], n_resamples=200, rng=0
+            (x,), lambda data: distribution.fit(data, floc=0)[0], n_resamples=200, random_state=0
         ).confidence_interval
 
     assert_allclose(*map(interval, both("gamma")), rtol=1e-8)
@@ -155,7 +155,7 @@ def test_inside_scipys_bootstrap():
 def test_scipys_goodness_of_fit_holds_its_size(shape, size):
     samples = scipy.stats.gamma.rvs(shape, 1.0, 2.0, size=(300, size), random_state=0)
     pvalues = [
-        scipy.stats.goodness_of_fit(fastem.stats.gamma, x, n_mc_samples=39, rng=i).pvalue
+        scipy.stats.goodness_of_fit(fastem.stats.gamma, x, n_mc_samples=39, random_state=i).pvalue
         for i, x in enumerate(samples)
     ]
     assert np.mean(np.array(pvalues) <= 0.1) == pytest.approx(0.1, abs=0.05)

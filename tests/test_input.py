@@ -232,3 +232,10 @@ def test_every_type_and_layout_is_read_as_float64(dtype, layout):
     x = np.broadcast_to(x, (40, 9)) if layout == "broadcast" else x
     fits = (fastem.fit(y, "normal", axis=1, fixed={"mu": 0.5}) for y in (x, x.astype(float)))
     assert_identical(*fits)
+
+
+def test_a_float32_value_on_its_truncation_point_is_valid():
+    sample = Sample(np.float32([0.7, 1.1, 0.9, 1.2]), truncated_below=0.7, truncated_above=1.2)
+    clean = Sample([0.7, 1.1, 0.9, 1.2], truncated_below=0.7, truncated_above=1.2)
+    fits = (fastem.fit(s, "normal", fixed={"sigma": 0.3}).params for s in (sample, clean))
+    assert next(fits) == pytest.approx(next(fits))

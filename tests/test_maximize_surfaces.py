@@ -107,6 +107,17 @@ def test_bounds():
     assert_gaussian(maximize(gaussian, (0.5, 1), X, bounds=[(-1, 1), (1e-9, None)]), X)
 
 
+@pytest.mark.parametrize("sign", [1, -1])
+@pytest.mark.parametrize("seed", range(10))
+def test_a_maximum_on_either_bound(sign, seed):
+    x = sign * RNG(seed).normal(4, 2, 30)
+    fit = maximize(gaussian, (0, 1), x, bounds=[(-2, 2), None])
+    assert fit.status == Status.BOUNDARY
+    assert_allclose(fit.params, [2 * sign, np.sqrt(np.mean((x - 2 * sign) ** 2))], rtol=1e-6)
+    narrow = maximize(gaussian, (0, 0.5), x, bounds=[None, (0, 1)])
+    assert_allclose(narrow.params, [x.mean(), 1], rtol=1e-6)
+
+
 def test_a_maximum_at_the_edge_of_the_domain():
     x = 2 + RNG(0).exponential(3, 50)
     fit = maximize(lambda x, p: stats.expon.logpdf(x, *p), (0, 1), x)

@@ -67,11 +67,13 @@ def test_limits():
     assert_allclose(log_gammaincc(a, np.inf, 2), [-np.inf, np.inf, -trigamma[0]])
 
 
-def test_edges_of_the_domain_follow_scipy():
+def test_edges_of_the_domain():
     grid = np.array([-1.0, 0.0, 1.0, np.inf, np.nan])
     a, x = grid[:, None], grid
-    assert_allclose(np.exp(log_gammainc(a, x)), scipy.special.gammainc(a, x))
-    assert_allclose(np.exp(log_gammaincc(a, x)), scipy.special.gammaincc(a, x))
+    lower = np.full((5, 5), np.nan)
+    lower[1:4, 1:4] = [[np.nan, 1, 1], [0, 1 - np.exp(-1), 1], [0, 0, np.nan]]
+    assert_allclose(np.exp(log_gammainc(a, x)), lower)
+    assert_allclose(np.exp(log_gammaincc(a, x)), 1 - lower)
     assert np.isnan(log_gammainc([-1.0, 1.0], [1.0, -1.0], 2)).all()
 
 

@@ -149,3 +149,31 @@ def test_integer_labels_need_not_be_dense(labels):
     fit = fastem.fit(x, "exponential", groups=labels)
     assert_array_equal(fit.groups, np.unique(labels))
     assert fit.params["scale"] == pytest.approx([x[labels == g].mean() for g in fit.groups])
+
+
+@pytest.mark.parametrize("unit", ["s", "ns"])
+def test_a_series_matches_dates_by_label(unit):
+    days = pd.to_datetime(["2020-01-01", "2021-01-01"]).as_unit(unit)
+    shapes = pd.Series([2.0, 1.0], index=days[::-1])
+    fit = fastem.fit([1, 2, 3, 5], groups=pd.Series(days.repeat(2)), fixed={"shape": shapes})
+    assert_array_equal(fit.params["shape"], [1, 2])
+
+
+def test_a_mistyped_label_is_not_matched_by_position():
+    with pytest.raises(ValueError, match="No value is given for the group 'a'"):
+        fastem.fit([1, 2, 3, 5], groups=list("aabb"), fixed={"shape": pd.Series({"b": 2, "A": 1})})
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        pd.array([2**60, None, 2**60 + 1], dtype="Int64"),
+        [2**60, np.nan, 2**60 + 1],
+        [-1, np.nan, 2**63],
+        np.array(["a", np.nan, "b"], np.dtypes.StringDType(na_object=np.nan)),
+        np.array(["a", None, "b"], np.dtypes.StringDType(na_object=None)),
+    ],
+)
+def test_a_gap_in_the_labels_merges_no_groups(labels):
+    fit = fastem.fit([1, 50, 3], "exponential", groups=labels, nan_policy="omit")
+    assert fit.params["scale"] == pytest.approx([1, 3])

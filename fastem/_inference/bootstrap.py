@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -39,8 +40,10 @@ def repeat(job: Job, trial: Trial, rows: int, resamples: int, seed: Any, remark:
     firsts = range(0, resamples, size)
     workers = min(job.workers or usable_cores(), len(firsts) // 2)
     if workers > 1:
+        step = -(-len(firsts) // (16 * workers))  # few tasks, however many blocks
+        tasks = (firsts[i : i + step] for i in range(0, len(firsts), step))
         with thread_pool(workers) as pool:
-            parts = list(pool.map(run, firsts))
+            parts = list(chain(*pool.map(lambda task: list(map(run, task)), tasks)))
     else:
         parts = list(map(run, firsts))
     statuses, figures = (np.concatenate(part, axis=-1) for part in zip(*parts, strict=True))

@@ -107,7 +107,7 @@ class Block:
             self._underflows = self._values < SMALLEST
             self._values[self._underflows] = SMALLEST
 
-    def _generator(self, stream: int) -> np.random.Generator:
+    def _generator(self, stream: int) -> "np.random.Generator":
         return generator(self._design.seed, self._n, self._index, stream)
 
     def _draw(self, stream: int) -> Floats:

@@ -48,7 +48,7 @@ cdef enum:
     STRATA = 700
     KEPT_TAIL = 150
 
-cdef enum Fault:  # follows Finding, in fastem/_maximize.py too
+cdef enum Fault:  # follows Finding, in fastem/_density.py too
     BAD_ROW = <int>STOPPED + 1
     MISSING_ROW
     EMPTY

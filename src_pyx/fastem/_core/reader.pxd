@@ -11,7 +11,7 @@ from fastem._core.rows cimport (
     BLOCK, EXACT, INTERVAL, INTERVALS, LEFT, Block, Rows, kind_of, read_block, writable,
 )
 
-cdef enum Zeros:  # what an exact 0 is to a positive family; as in fastem/_fit.py
+cdef enum Zeros:  # what an exact 0 is to a positive family; as in fastem/_request.py
     ZEROS_INVALID
     ZEROS_SEPARATE
     ZEROS_KEPT  # for a density that is finite at 0

@@ -97,7 +97,8 @@ cdef inline double reach(void* context, const double* point, const double* step)
     cdef double boldest = 0.5 * length(context, point, step)
     cdef int j
     for j in range(surface.n):
-        boldest = max(boldest, 2.0 * fabs(step[j]) / room_for(surface, point, j, step[j]))
+        if not (<Terrain*>context).pinned[j]:  # at a bound, any step at all would seem bold
+            boldest = max(boldest, 2.0 * fabs(step[j]) / room_for(surface, point, j, step[j]))
     return boldest
 
 

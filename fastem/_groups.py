@@ -53,33 +53,41 @@ def align_to_batch(values: Any, sample: Sample, axis: int, groups: Groups | None
 def find_groups(groups: Any, shape: tuple[int, ...], omit_missing: bool) -> Groups:
     if hasattr(groups, "factorize") and groups.dtype.kind == "O":  # spares pandas making objects
         places, labels = map(np.asarray, groups.factorize())
-    else:
-        labels = places = np.asarray(groups)
-        if labels.dtype.kind == "T" or (
-            labels.dtype.kind == "U" and isinstance(groups, list | tuple)
-        ):
-            labels = np.array(groups, dtype=object)  # or NaN would pass for text
-        elif (
-            labels.dtype.kind == "f"
-            and not isinstance(groups, np.ndarray)
-            and not np.all(np.abs(labels) < 2**53)
-        ):
-            labels = np.array(
-                list(groups), dtype=object
-            )  # large integers, or with gaps, stay whole
-        if labels.shape == shape and len(shape) == 1:
-            is_masked = isinstance(groups, np.ndarray) and hasattr(groups, "mask")
-            if not is_masked and labels.dtype.kind in "iuf" and np.all(labels[1:] >= labels[:-1]):
-                starts = np.flatnonzero(np.append(True, labels[1:] != labels[:-1])[: len(labels)])
-                if not _missing(labels[:1]).any():
-                    return Groups(labels[starts], None, np.append(starts, len(labels)))
-            labels, places = _distinct(labels)
-            places = np.where(groups.mask, -1, places) if is_masked else places
-    if len(shape) != 1 or places.shape != shape:
+        _check_shape(places, shape)
+        return _sort(labels, places, omit_missing)
+    rows = _as_labels(groups)
+    _check_shape(rows, shape)
+    is_masked = isinstance(groups, np.ndarray) and hasattr(groups, "mask")
+    is_plain = rows.size and rows.dtype.kind in "iuf" and not is_masked
+    if is_plain and rows[0] == rows[0] and np.all(rows[1:] >= rows[:-1]):  # and so has no NaN
+        starts = np.flatnonzero(np.append(True, rows[1:] != rows[:-1]))
+        return Groups(rows[starts], None, np.append(starts, len(rows)))
+    labels, places = _distinct(rows)
+    return _sort(labels, np.where(groups.mask, -1, places) if is_masked else places, omit_missing)
+
+
+def _as_labels(groups: Any) -> NDArray[Any]:
+    """As objects, where NumPy would make a gap the text "nan", or integers inexact floats."""
+    labels = np.asarray(groups)
+    kind, is_sequence = labels.dtype.kind, isinstance(groups, list | tuple)
+    if kind == "T" or (kind == "U" and is_sequence):
+        return np.array(groups, dtype=object)
+    was_converted = is_sequence or not isinstance(getattr(groups, "dtype", None), np.dtype)
+    if kind == "f" and was_converted and not np.all(np.abs(labels) < 2**53):
+        return np.array(list(groups), dtype=object)
+    return labels
+
+
+def _check_shape(labels: NDArray[Any], shape: tuple[int, ...]) -> None:
+    if len(shape) != 1 or labels.shape != shape:
         raise DataError(
-            f"groups needs one label for each row of 1-D data, but it has shape {places.shape} "
+            f"groups needs one label for each row of 1-D data, but it has shape {labels.shape} "
             f"and the data has shape {shape}."
         )
+
+
+def _sort(labels: NDArray[Any], places: NDArray[np.intp], omit_missing: bool) -> Groups:
+    """From distinct labels, and each row's place among them or -1."""
     present = np.flatnonzero(~_missing(labels))
     try:
         present = present[np.argsort(labels[present], kind="stable")]

@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+import xarray as xr
 from numpy.testing import assert_array_equal
 from scipy.stats import CensoredData
 from support import GAMMA, POSITIVE, among, as_sample, numbers, truncated_rows
@@ -170,6 +171,7 @@ def test_a_mistyped_label_is_not_matched_by_position():
         pd.array([2**60, None, 2**60 + 1], dtype="Int64"),
         [2**60, np.nan, 2**60 + 1],
         [-1, np.nan, 2**63],
+        xr.DataArray([1.0, np.nan, 2.0]),
         np.array(["a", np.nan, "b"], np.dtypes.StringDType(na_object=np.nan)),
         np.array(["a", None, "b"], np.dtypes.StringDType(na_object=None)),
     ],

@@ -112,6 +112,12 @@ def test_a_correction_that_wild_resamples_would_swamp_is_refused():
         fastem.fit([1, 1.001, 3]).bias_corrected()
 
 
+def test_the_correction_does_not_depend_on_the_units():
+    x = GAMMA.draw(30)
+    plain, huge = (fastem.fit(x * unit).bias_corrected() for unit in (1, 2.0**1017))
+    assert huge["scale"] / 2.0**1017 == pytest.approx(plain["scale"])
+
+
 def test_ctrl_c_stops_the_bootstrap(ctrl_c):
     fit = fastem.fit(GAMMA.draw(100_000))
     with ctrl_c:

@@ -143,14 +143,15 @@ def bias_corrected(job: Job, results: Floats, resamples: int, seed: Any) -> dict
         value, error = results[PARAMS + j].item(), results[PARAMS + p + j].item()
         low, high = (np.asarray(end).item() for end in job.valid_range(j, results))
         with np.errstate(over="ignore"):
-            bias = float(np.nanmean(resampled[j] - value)) if error != 0 else 0.0
-        if abs(bias) > 3 * error:
+            moves = (resampled[j] - value) / np.count_nonzero(~np.isnan(resampled[j]))
+            bias = float(np.nansum(moves)) if error != 0 else 0.0
+        by_factor = low == 0 < value and high == math.inf and value + bias > 0
+        better = value * (value / (value + bias)) if by_factor else value - bias
+        if abs(bias) > 3 * error or not math.isfinite(bias + better):
             raise DataError(
                 f"The resamples of {name} are too wild to give its bias: their mean is "
                 f"{value + bias:.4g}, for an estimate of {value:.4g} ± {error:.4g}. "
                 "The sample is too small for this correction."
             )
-        if low == 0 < value and high == math.inf:
-            bias *= value / (value + bias)
-        corrected[name] = min(max(value - bias, low), high)
+        corrected[name] = min(max(better, low), high)
     return corrected

@@ -44,7 +44,7 @@ def documented_errors():
             pass
         except (np.exceptions.AxisError, OverflowError, TypeError):  # an option of the wrong kind
             pass
-        except ValueError as error:
+        except (ValueError, DeprecationWarning) as error:  # NumPy 2.0 only warns of a truth value
             source = pytest.ExceptionInfo.from_exception(error).traceback[-1]
             is_own = source.frame.f_globals.get("__name__", "").startswith("fastem.")
             if not ((is_own and str(error).endswith(".")) or re.search(NUMPYS, str(error))):

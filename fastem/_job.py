@@ -64,6 +64,11 @@ class Job:
         values = self.request.values
         return np.zeros(math.prod(self.shape)) if values is None else values[..., -2].ravel()
 
+    def locs(self, results: Floats) -> Floats:
+        """For each sample, the location that was fitted, or else the known one."""
+        fitted = self.request.fit_location
+        return results[PARAMS + len(self.family.parameters)] if fitted else self.known_locs
+
     def valid_range(self, j: int, results: Floats) -> tuple[Any, Any]:
         """Of parameter j."""
         name = self.names[j]

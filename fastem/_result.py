@@ -149,9 +149,8 @@ class Fit:
     def dist(self) -> Any:
         """The frozen SciPy distribution, of the positive part if zeros are separate."""
         job = self._job
-        params = self._rows(PARAMS, job.names)
-        loc = params.get("loc", job.known_locs.reshape(job.shape)[()])
-        own = (params[name] for name in job.family.parameters)
+        loc = job.locs(self._results).reshape(job.shape).copy()[()]
+        own = self._rows(PARAMS, job.family.parameters).values()
         return job.family.freeze(*own, **({"loc": loc} if np.any(loc) else {}))
 
     def confint(

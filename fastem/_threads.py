@@ -67,14 +67,15 @@ def run_batch(batch: work.Work, workers: int | None, seconds: float) -> Failure 
 
     first = None
     with thread_pool(min(workers, pieces)) as pool:
-        for failure in pool.map(lambda span: batch.run(*span), _spans(batch.size, pieces, workers)):
+        for failure in pool.map(lambda span: batch.run(*span), spans(batch.size, pieces, workers)):
             if failure is not None and failure[2] == "missing_row":
                 return failure
             first = first or failure
     return first
 
 
-def _spans(size: int, pieces: int, workers: int) -> Iterator[tuple[int, int]]:
+def spans(size: int, pieces: int, workers: int) -> Iterator[tuple[int, int]]:
+    """Divide a range into at most `pieces` tasks, and into few for each worker."""
     step = -(-size // min(pieces, 16 * workers))
     if size >= 2 * _TILE * workers:
         step += -step % _TILE

@@ -16,7 +16,7 @@ from fastem._job import Job
 from fastem._report import count_statuses
 from fastem._seeds import as_entropy, generator
 from fastem._table import PARAMS, STATUS, Status
-from fastem._threads import positive_integer, thread_pool, usable_cores
+from fastem._threads import positive_integer, spans, thread_pool, usable_cores
 
 RESAMPLES = 10_000
 _MOST_RESAMPLES = 10**7
@@ -40,8 +40,7 @@ def repeat(job: Job, trial: Trial, rows: int, resamples: int, seed: Any, remark:
     firsts = range(0, resamples, size)
     workers = min(job.workers or usable_cores(), len(firsts) // 2)
     if workers > 1:
-        step = -(-len(firsts) // (16 * workers))  # few tasks, however many blocks
-        tasks = (firsts[i : i + step] for i in range(0, len(firsts), step))
+        tasks = (firsts[start:stop] for start, stop in spans(len(firsts), len(firsts), workers))
         with thread_pool(workers) as pool:
             parts = list(chain(*pool.map(lambda task: list(map(run, task)), tasks)))
     else:

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from fastem._arrays import Floats
-from fastem._inference.summaries import summarise
+from fastem._inference.summaries import summarise, values_of
 from fastem._job import Job
 from fastem._table import CEILING, COUNTS, PARAMS, Topic
 
@@ -62,7 +62,6 @@ def lower_summaries(
         moved = results.copy()
         moved[PARAMS + j] = np.where(np.isnan(far), results[PARAMS + j], far)
         with np.errstate(all="ignore"):
-            there = summarise(job, moved, *question)
-            there = np.exp(there) if question[0] == Topic.SURVIVAL else there
+            there = values_of(job, moved, *question)
             lowered = values - np.hypot(values - limits[0], values - there)
         limits[0] = np.where(np.isnan(far), limits[0], np.fmin(lowered, limits[0]))

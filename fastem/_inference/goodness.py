@@ -54,11 +54,10 @@ def test(job: Job, results: Floats, resamples: int, seed: Any) -> GoodnessOfFit:
     rights, lefts, mirrored = _find_limits(job, sample, values, right, left)
     observed = _distances(job, results, values[None], right[None], left[None], mirrored).item()
     grid = _find_grid(job, values[~(right | left)], len(values))
-    params = dict(zip(job.names, results[PARAMS:, 0].tolist(), strict=False))
 
     def trial(rng: "np.random.Generator", size: int) -> tuple[Floats, Floats]:
         shape = size, len(values)
-        x = _draw(job, params, grid, rng, shape)
+        x = _draw(job, results, grid, rng, shape)
         high, low = rights.draw(rng, shape), -lefts.draw(rng, shape)
         right, left = x > high, x <= low
         np.clip(x, low, high, out=x)
@@ -143,15 +142,16 @@ def _find_grid(job: Job, exact: Floats, n: int) -> tuple[float, float] | None:
 
 def _draw(
     job: Job,
-    params: dict[str, float],
+    results: Floats,
     grid: tuple[float, float] | None,
     rng: "np.random.Generator",
     size: tuple[int, int],
 ) -> Floats:
+    params = dict(zip(job.names, results[PARAMS:, 0].tolist(), strict=False))
     own = (params[name] for name in job.family.parameters)
     with np.errstate(over="ignore"):
         x = np.asarray(job.family.draw(rng, size, *own), np.float64)
-        loc = params.get("loc", job.known_locs[0])
+        loc = job.locs(results)[0]
         x, least = x + loc, np.nextafter(loc, np.inf)
         if grid is not None:
             origin, step = grid

@@ -12,7 +12,7 @@ from fastem._arrays import Floats, as_floats
 from fastem._errors import ConvergenceError, warn
 from fastem._groups import align_to_batch
 from fastem._inference import bootstrap, edges, wald
-from fastem._inference.summaries import require_estimate, require_family, summarise
+from fastem._inference.summaries import require_estimate, require_family, values_of
 from fastem._job import Job
 from fastem._table import COUNTS, LOGLIK, PARAMS, STATUS, Status, Topic
 
@@ -89,17 +89,14 @@ def of_summary(job: Job, results: Floats, topic: Topic, given: Any, options: Opt
     arguments, shape, order = _by_sample(job, topic, given)
     if not arguments.size:
         return Estimate(*np.empty((4, *shape)))
-
-    def measure(table: Floats) -> Floats:
-        found = summarise(job, table, topic, arguments)
-        return np.exp(found) if topic == Topic.SURVIVAL else found
-
     values, errors, limits = wald.of_summary(job, results, topic, arguments, options.z)
     if options.method == "profile":
         profile = _profile(job, results, topic, arguments, options)
         limits = np.where(_is_rounded(results), limits, profile)
     elif options.method == "bootstrap":
-        resampled = _resample(job, results, measure, options)
+        resampled = _resample(
+            job, results, lambda table: values_of(job, table, topic, arguments), options
+        )
         if not np.isnan(results[PARAMS + len(job.names), 0]):  # else all are on the edge too
             limits = bootstrap.percentile_limits(resampled, values, options.z)
             errors = bootstrap.spread(resampled)

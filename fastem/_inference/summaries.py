@@ -55,3 +55,9 @@ def summarise(
     )
     run_batch(batch, workers, 3e-7 * batch.results.size)
     return batch.results
+
+
+def values_of(job: Job, results: Floats, topic: Topic, arguments: Floats) -> Floats:
+    """As `summarise`, with a survival probability itself rather than its log."""
+    found = summarise(job, results, topic, arguments)
+    return np.exp(found) if topic == Topic.SURVIVAL else found

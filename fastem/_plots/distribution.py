@@ -24,7 +24,7 @@ _PERCENTS = (50, 10, 90, 1, 99, 0.1, 99.9, 0.01, 99.99, 1e-3, 99.999, 1e-4, 25, 
 def plot_distribution(job: Job, results: Floats, on_paper: bool, ax: Axes | None) -> Axes:
     steps, ends = _estimate_beside(job, results)
     counts, positive = job.family.support == "counts", job.family.support == "positive"
-    loc = dict(zip(job.names, results[PARAMS:, 0], strict=False)).get("loc", job.known_locs[0])
+    loc = job.locs(results)[0]
     if ends.min() == ends.max():
         ends = np.append(ends, summarise(job, results, Topic.QUANTILE, np.array([[0.05, 0.95]])))
     low, high = ends.min(), ends.max()
